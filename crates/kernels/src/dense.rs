@@ -76,41 +76,46 @@ pub fn product<T: Real>(left: MatRef<T>, right: MatRef<T>) -> Vec<T> {
 /// left × right by rows, on every thread.
 pub fn parallel_product<T: Real>(left: MatRef<T>, right: MatRef<T>) -> Vec<T> {
     let mut out = vec![T::ZERO; left.nrows() * right.ncols()];
-    tiles(by_rows_mut(&mut out, left.nrows(), right.ncols()), left, right, &|out, left, right| {
+    tiles(by_rows_mut(&mut out, left.nrows(), right.ncols()), [0, 0], left.ncols(), &|out, [top, first]| {
+        let (left, right) = (left.subrows(top, out.nrows()), right.subcols(first, out.ncols()));
         T::multiply(out, Accum::Replace, left, right, T::ONE);
     });
     out
 }
 
-/// sums += left × right, on every thread. The product is taken in `T`; `sums` is by rows.
-pub fn add_product<T: Real>(sums: &mut [f64], left: MatRef<T>, right: MatRef<T>) {
-    tiles(by_rows_mut(sums, left.nrows(), right.ncols()), left, right, &|mut sums, left, right| {
-        for (row, terms) in product(left, right).chunks_exact(right.ncols()).enumerate() {
+/// sums += Σ left × right, on every thread. The products are taken and added up in `T`; `sums` is by rows.
+pub fn add_products<T: Real>(sums: &mut [f64], terms: &[(MatRef<T>, MatRef<T>)]) {
+    let Some((left, right)) = terms.first() else { return };
+    let inner = terms.iter().map(|(left, _)| left.ncols()).sum();
+    tiles(by_rows_mut(sums, left.nrows(), right.ncols()), [0, 0], inner, &|mut sums, [top, first]| {
+        let (rows, columns) = sums.shape();
+        let mut total = vec![T::ZERO; rows * columns];
+        for (left, right) in terms {
+            let (left, right) = (left.subrows(top, rows), right.subcols(first, columns));
+            T::multiply(by_rows_mut(&mut total, rows, columns), Accum::Add, left, right, T::ONE);
+        }
+        for (row, total) in total.chunks_exact(columns).enumerate() {
             let sums = sums.rb_mut().row_mut(row).transpose_mut().try_as_col_major_mut().expect("rows are contiguous");
-            sums.as_slice_mut().iter_mut().zip(terms).for_each(|(sum, term)| *sum += term.wide());
+            sums.as_slice_mut().iter_mut().zip(total).for_each(|(sum, term)| *sum += term.wide());
         }
     });
 }
 
-/// Halves the longer side of `out` until a tile is a small job, and runs `work` on each.
-fn tiles<T: Real, O: Send + Sync>(
-    out: MatMut<O>,
-    left: MatRef<T>,
-    right: MatRef<T>,
-    work: &(dyn Fn(MatMut<O>, MatRef<T>, MatRef<T>) + Sync),
-) {
+/// Halves the longer side of `out` until a tile is a small job, and runs `work` on each tile and its corner.
+fn tiles<O: Send + Sync>(out: MatMut<O>, corner: [usize; 2], inner: usize, work: &(dyn Fn(MatMut<O>, [usize; 2]) + Sync)) {
     let (rows, columns) = out.rb().shape();
-    let half = |side: usize| (side / 2).next_multiple_of(16);
+    let half = (rows.max(columns) / 2).next_multiple_of(16);
     if rows == 0 || columns == 0 {
-    } else if rows.max(columns) <= 64 || (rows * columns <= 1 << 16 && rows * columns * left.ncols() <= 1 << 26) {
-        work(out, left, right);
-    } else if rows >= columns {
-        let ((top, bottom), (upper, lower)) = (out.split_at_row_mut(half(rows)), left.split_at_row(half(rows)));
-        rayon::join(|| tiles(top, upper, right, work), || tiles(bottom, lower, right, work));
-    } else {
-        let ((first, second), (near, far)) = (out.split_at_col_mut(half(columns)), right.split_at_col(half(columns)));
-        rayon::join(|| tiles(first, left, near, work), || tiles(second, left, far, work));
+        return;
     }
+    if rows.max(columns) <= 192 || (rows * columns <= 1 << 17 && rows * columns * inner <= 1 << 27) {
+        return work(out, corner);
+    }
+    let ((near, far), far_corner) = match rows >= columns {
+        true => (out.split_at_row_mut(half), [corner[0] + half, corner[1]]),
+        false => (out.split_at_col_mut(half), [corner[0], corner[1] + half]),
+    };
+    rayon::join(|| tiles(near, corner, inner, work), || tiles(far, far_corner, inner, work));
 }
 
 /// Overwrites a symmetric matrix with its inverse, and returns the logarithm of its determinant; or nothing, if it is

@@ -7,7 +7,7 @@ use fearless_simd::{Level, Simd};
 use crate::moments::{self, Gathered};
 use crate::softmax::{self, RowSummary};
 use crate::tile::{self, Tile};
-use crate::{Densities, Moments, Real, Strip, log_joint};
+use crate::{Densities, Moments, Real, Strip, log_joint, vector};
 
 /// An instruction set that this CPU offers.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +48,11 @@ impl InstructionSet {
     #[inline]
     pub fn vectorise<R>(self, work: impl FnOnce() -> R) -> R {
         fearless_simd::dispatch!(self.level, simd => simd.vectorize(work))
+    }
+
+    /// Replaces each value by ln max(value, floor). The floor must be a normal, positive number.
+    pub fn floored_ln(self, values: &mut [f32], floor: f32) {
+        fearless_simd::dispatch!(self.level, simd => vector::floored_ln(simd, values, floor));
     }
 }
 

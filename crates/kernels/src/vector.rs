@@ -120,3 +120,17 @@ pub(crate) fn ln<S: Simd, T: Real>(simd: S, x: Vector<S, T>) -> Vector<S, T> {
     }
     series.mul_add(z, n * T::of(LN_2))
 }
+
+/// See [`InstructionSet::floored_ln`](crate::InstructionSet::floored_ln).
+#[inline(always)]
+pub(crate) fn floored_ln<S: Simd>(simd: S, values: &mut [f32], floor: f32) {
+    let (whole, rest) = values.as_chunks_mut::<16>();
+    let mut last = [floor; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    for values in whole.iter_mut().chain([&mut last]) {
+        for at in (0..16).step_by(lanes::<S, f32>()) {
+            store::<S, f32>(ln::<S, f32>(simd, load::<S, f32>(simd, values, at).max(floor)), values, at);
+        }
+    }
+    rest.copy_from_slice(&last[..rest.len()]);
+}

@@ -153,8 +153,8 @@ proptest! {
         let product = dense::parallel_product(by_rows(&a, rows, inner), by_rows(&b, inner, columns));
         assert_close("product", &product, &plain, 1e-14);
         let (mut sums, a, b) = (plain.clone(), convert::<f64, f32>(&a), convert::<f64, f32>(&b));
-        dense::add_product(&mut sums, by_rows(&a, rows, inner), by_rows(&b, inner, columns));
-        assert_close("sum", &sums, &plain.iter().map(|value| 2.0 * value).collect::<Vec<_>>(), 1e-6);
+        dense::add_products(&mut sums, &[(by_rows(&a, rows, inner), by_rows(&b, inner, columns)); 2]);
+        assert_close("sum", &sums, &plain.iter().map(|value| 3.0 * value).collect::<Vec<_>>(), 1e-6);
     }
 }
 

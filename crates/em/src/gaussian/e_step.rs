@@ -30,6 +30,11 @@ impl<'a, T: Real> Aligner<'a, T> {
         Self { model, densities: model.densities(), alignment }
     }
 
+    /// The mixture.
+    pub fn model(&self) -> &'a GaussianMixture {
+        self.model
+    }
+
     /// The statistics and log-likelihood of one block, on one thread.
     pub fn gather<X: Real>(&self, block: RowBlock<X>, order: Order) -> Result<(MixtureStats, f64)> {
         self.model.check_columns(block.columns)?;
