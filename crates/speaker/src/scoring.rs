@@ -1,7 +1,7 @@
 //! Scores of test recordings against enrolled speakers, and their normalisation against a cohort.
 
 use emjay_em::{Real, Result, require};
-use emjay_kernels::dense::{by_rows, parallel_product};
+use emjay_kernels::dense::{by_rows, dot, parallel_product};
 use rayon::prelude::*;
 
 use crate::jfa::{Jfa, Whitened};
@@ -30,6 +30,16 @@ impl<T: Real> Supervectors<T> {
     /// The score of each of these against each of `others`, by rows.
     pub fn scores(&self, others: &Self) -> Vec<T> {
         parallel_product(by_rows(&self.values, self.rows(), self.length), by_rows(&others.values, others.rows(), others.length).transpose())
+    }
+
+    /// The score of each (row of these, row of `others`). A product of matrices is some thirty times as fast for each
+    /// score, so it is taken unless the pairs are fewer than that would make up for.
+    pub fn scores_of(&self, others: &Self, pairs: &[(usize, usize)]) -> Vec<f64> {
+        if 32 * pairs.len() < self.rows() * others.rows() {
+            return pairs.par_iter().map(|&(own, other)| dot(self.row(own), others.row(other)).wide()).collect();
+        }
+        let (all, columns) = (self.scores(others), others.rows());
+        pairs.iter().map(|&(own, other)| all[own * columns + other].wide()).collect()
     }
 }
 

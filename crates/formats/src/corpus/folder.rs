@@ -8,8 +8,8 @@ use super::{Recording, distinct_ids};
 use crate::names::strip_audio_extension;
 use crate::{Error, Result, audio};
 
-/// A file that is named like audio is a recording even if it cannot be read, so that it is reported, not passed over.
-pub(super) fn is_recording(path: &Path) -> bool {
+/// Whether a file starts or is named like audio. The second makes sure that a broken one is reported, not passed over.
+pub fn is_recording(path: &Path) -> bool {
     strip_audio_extension(&path.to_string_lossy()).is_some() || audio::is_audio(path)
 }
 

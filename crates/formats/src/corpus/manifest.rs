@@ -18,15 +18,35 @@ const COLUMNS: [&[&str]; 7] = [
     &["channel"],
 ];
 
+/// A manifest and its header.
+pub(super) struct Header {
+    records: Records,
+    line: usize,
+    names: Vec<String>,
+    /// Where each of [`COLUMNS`] is.
+    places: [Option<usize>; 7],
+}
+
+impl Header {
+    pub(super) fn find(path: &Path) -> Result<Self> {
+        let records = Records::open(path, 2)?;
+        let places = |row: &[String]| {
+            COLUMNS.map(|names| names.iter().find_map(|name| row.iter().position(|field| plain_name(field) == *name)))
+        };
+        let Some((line, names)) = records.head()?.into_iter().find(|(_, row)| places(row)[0].is_some()) else {
+            return Err(Error::file(path, "a manifest needs a header with the columns `path` and `speaker`; add one"));
+        };
+        Ok(Self { records, line, places: places(&names), names })
+    }
+
+    pub(super) fn is_plainly_a_manifest(&self) -> bool {
+        !self.names.iter().any(|name| ["score", "label", "target"].contains(&plain_name(name).as_str()))
+    }
+}
+
 pub(super) fn read(path: &Path) -> Result<Vec<Recording>> {
-    let records = Records::open(path, 2)?;
-    let places = |row: &[String]| {
-        COLUMNS.map(|names| names.iter().find_map(|name| row.iter().position(|field| plain_name(field) == *name)))
-    };
-    let Some((header_line, header)) = records.head()?.into_iter().find(|(_, row)| places(row)[0].is_some()) else {
-        return Err(Error::file(path, "a manifest needs a header with the columns `path` and `speaker`; add one"));
-    };
-    let (places, folder) = (places(&header), path.parent().unwrap_or(path));
+    let Header { records, line: header_line, names: header, places } = Header::find(path)?;
+    let folder = path.parent().unwrap_or(path);
     let (mut recordings, mut lines) = (Vec::new(), Vec::new());
     records.each(|record| {
         if record.line > header_line {

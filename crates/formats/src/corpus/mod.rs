@@ -7,6 +7,8 @@ mod manifest;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use folder::is_recording;
+
 use crate::names::strip_audio_extension;
 use crate::{Error, Names, Result};
 
@@ -67,6 +69,11 @@ impl Corpus {
             return Err(Error::file(path, "there are no recordings here; give a folder with a folder of audio for each speaker"));
         }
         Ok(Self { path: path.to_owned(), recordings })
+    }
+
+    /// Whether a file has the header of a manifest, and not that of a trial list.
+    pub fn is_manifest(path: &Path) -> bool {
+        manifest::Header::find(path).is_ok_and(|header| header.is_plainly_a_manifest())
     }
 
     /// Each speaker's recordings, by their positions. It is an error if a recording has no speaker.

@@ -116,6 +116,11 @@ impl Layout {
         }
     }
 
+    /// Labels of 0 and 1 would pass for scores too.
+    pub(super) fn is_labelled_without_header(&self) -> bool {
+        self.columns.contains(&Label) && LISTS.contains(&self.columns.as_slice())
+    }
+
     pub(super) fn pick<'a>(&self, mut fields: impl Iterator<Item = &'a str>) -> Result<Row<'a>, String> {
         let mut row = Row::default();
         for (at, &column) in self.columns.iter().enumerate() {

@@ -65,17 +65,24 @@ impl Interner {
 impl Trials {
     /// Reads lines of `SPEAKER RECORDING [target|nontarget]`, or another of the usual layouts.
     pub fn read_list(path: &Path) -> Result<Self> {
-        Self::read(path, false)
+        Self::parse(&Records::open(path, 3)?, false)
     }
 
     /// Reads lines of `SPEAKER RECORDING SCORE [target|nontarget]`, or another of the usual layouts.
     pub fn read_scores(path: &Path) -> Result<Self> {
-        Self::read(path, true)
+        Self::parse(&Records::open(path, 3)?, true)
     }
 
-    fn read(path: &Path, has_scores: bool) -> Result<Self> {
+    /// Reads a score file if that is what it looks like, and otherwise a trial list.
+    pub fn read_either(path: &Path) -> Result<Self> {
         let records = Records::open(path, 3)?;
-        let layout = Layout::detect(&records, has_scores)?;
+        let is_list = Layout::detect(&records, false).is_ok_and(|layout| layout.is_labelled_without_header());
+        Self::parse(&records, !is_list && Layout::detect(&records, true).is_ok())
+    }
+
+    fn parse(records: &Records, has_scores: bool) -> Result<Self> {
+        let path = &records.path;
+        let layout = Layout::detect(records, has_scores)?;
         let (mut enrolled, mut tests) = (Interner::default(), Interner::default());
         let mut trials = Self { path: path.to_owned(), ..Self::default() };
         records.each(|record| {

@@ -61,16 +61,14 @@ impl<'a> Equations<'a> {
         product(by_rows(rows, rows.len() / self.side, self.side), by_rows(&self.moments, self.side, self.side))
     }
 
-    /// Solves for the free parameters, with the others moved to the right-hand side. `ridge` is added to the diagonal
-    /// of G. If G is singular, nothing changes.
-    pub(super) fn solve(&self, free: Free, ridge: &[f64], weights: &mut Weights) {
+    /// Solves for the free parameters, with the others moved to the right-hand side. If G is singular, nothing changes.
+    pub(super) fn solve(&self, free: Free, weights: &mut Weights) {
         let (shape, side, features) = (self.stats.shape, self.side, self.stats.shape.features);
         let is_free = |&at: &usize| if at < shape.channel_rank { free.channel } else if at < side - 1 { free.speaker } else { free.mean };
         let unknowns: Vec<usize> = (0..side).filter(is_free).collect();
         let pick = |rows: &[f64]| -> Vec<f64> { rows.chunks(side).flat_map(|row| unknowns.iter().map(|&at| row[at])).collect() };
         let count = unknowns.len();
         let mut factor: Vec<f64> = unknowns.iter().flat_map(|&at| pick(row(&self.moments, at, side))).collect();
-        factor.iter_mut().step_by(count + 1).zip(&unknowns).for_each(|(entry, &at)| *entry += ridge[at]);
         if f64::cholesky(by_rows_mut(&mut factor, count, count).transpose_mut()).is_none() {
             return;
         }

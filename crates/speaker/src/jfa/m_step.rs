@@ -123,7 +123,7 @@ impl JfaStep {
         let (equations, mut noise) = (Equations::new(stats, component), vec![1.0; features]);
         if equations.occupancy() > self.fewest_frames {
             if !matches!(self.criterion, Criterion::MinimumDivergence { .. }) {
-                equations.solve(self.free, &vec![0.0; model.shape.rank() + 1], &mut weights);
+                equations.solve(self.free, &mut weights);
             }
             if self.free.variance {
                 let weight = prior.map_or(1.0, |prior| prior.weight);
