@@ -1,6 +1,7 @@
 //! A stream of samples to cepstra.
 
 use emjay_kernels::InstructionSet;
+use rayon::prelude::*;
 
 use crate::error::require;
 use crate::filters::{FLOOR, Filters};
@@ -115,7 +116,24 @@ impl Analyser {
     }
 }
 
-/// The cepstra of samples in memory, as Kaldi's `compute-mfcc-feats --dither=0` gives them.
+/// The cepstra of samples in memory, as Kaldi's `compute-mfcc-feats --dither=0` gives them. A long recording that needs
+/// no resampling is analysed on every thread.
 pub fn mfcc(samples: &[f32], rate: u32, options: &MfccOptions) -> Result<Cepstra> {
-    Ok(Analyser::new(&[*options])?.analyse(rate, |push| push(samples))?.remove(0))
+    let (analyser, (length, shift)) = (Analyser::new(&[*options])?, options.framing.samples());
+    let analyse = |samples: &[f32]| Ok(analyser.clone().analyse(rate, |push| push(samples))?.remove(0));
+    let step = 8 * BATCH * shift;
+    if rate != options.framing.sample_rate || samples.len() < 2 * step {
+        return analyse(samples);
+    }
+    let piece = |start: usize| analyse(&samples[start..samples.len().min(start + step + length - shift)]);
+    // A piece's error has the time within that piece; one pass over the whole gives the right one.
+    let Ok(pieces) = (0..samples.len()).into_par_iter().step_by(step).map(piece).collect::<Result<Vec<_>>>() else {
+        return analyse(samples);
+    };
+    let joined = |part: fn(&Cepstra) -> &[f32]| pieces.iter().map(part).collect::<Vec<_>>().concat();
+    Ok(Cepstra {
+        columns: options.cepstra,
+        values: joined(|piece| &piece.values),
+        log_energy: joined(|piece| &piece.log_energy),
+    })
 }

@@ -84,8 +84,11 @@ impl<'a> Features<'a> {
             #[inline(always)]
             || {
                 for run in runs {
-                    let (first, out) = (run[0] as usize, rest.split_off_mut(..run.len() * self.columns()).unwrap_or_default());
-                    for (row, values) in out.chunks_mut(self.columns()).zip(self.cepstra.values[first * width..].chunks(width)) {
+                    let (first, out) =
+                        (run[0] as usize, rest.split_off_mut(..run.len() * self.columns()).unwrap_or_default());
+                    for (row, values) in
+                        out.chunks_mut(self.columns()).zip(self.cepstra.values[first * width..].chunks(width))
+                    {
                         row.iter_mut().zip(values).zip(&self.mean).for_each(|((out, value), mean)| *out = value - mean);
                     }
                     for (order, taps) in self.taps.iter().enumerate() {
@@ -94,7 +97,9 @@ impl<'a> Features<'a> {
                         let reach = taps.len() / 2;
                         let is_inside = first >= reach && first + run.len() + reach <= last + 1;
                         for (at, &tap) in taps.iter().enumerate() {
-                            for (step, out) in filtered.chunks_mut(if is_inside { run.len() } else { 1 } * width).enumerate() {
+                            for (step, out) in
+                                filtered.chunks_mut(if is_inside { run.len() } else { 1 } * width).enumerate()
+                            {
                                 let from = (first + step + at).saturating_sub(reach).min(last);
                                 emjay_kernels::dense::add_scaled(out, tap, &self.cepstra.values[from * width..]);
                             }

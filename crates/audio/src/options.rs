@@ -33,7 +33,14 @@ pub struct Framing {
 
 impl Default for Framing {
     fn default() -> Self {
-        Self { sample_rate: 16_000, length: 25.0, shift: 10.0, preemphasis: 0.97, remove_offset: true, window: Window::Povey }
+        Self {
+            sample_rate: 16_000,
+            length: 25.0,
+            shift: 10.0,
+            preemphasis: 0.97,
+            remove_offset: true,
+            window: Window::Povey,
+        }
     }
 }
 

@@ -31,7 +31,15 @@ impl Resampler {
             let divisor = (1..=from.min(to)).rev().find(|at| from.is_multiple_of(*at) && to.is_multiple_of(*at));
             let period = 2 * (from / divisor.unwrap_or(1)) as usize;
             let size = period * (from as usize / 16).div_ceil(period).next_power_of_two();
-            let made = Fft::new_custom(from as usize, to as usize, size, 1, 1, WindowFunction::BlackmanHarris2, FixedSync::Both);
+            let made = Fft::new_custom(
+                from as usize,
+                to as usize,
+                size,
+                1,
+                1,
+                WindowFunction::BlackmanHarris2,
+                FixedSync::Both,
+            );
             filter = Some(made.map_err(|error| Error::Option(error.to_string()))?);
         }
         let chunk = vec![0.0; filter.as_ref().map_or(0, Fft::output_frames_max)];

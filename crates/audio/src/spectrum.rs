@@ -60,7 +60,9 @@ impl Spectrum {
 
         let (frame, padding) = self.frame.split_at_mut(length);
         frame[0] = (samples[0] - mean) * (1.0 - emphasis) * self.window[0];
-        for ((out, taper), (now, before)) in frame[1..].iter_mut().zip(&self.window[1..]).zip(samples[1..].iter().zip(samples)) {
+        for ((out, taper), (now, before)) in
+            frame[1..].iter_mut().zip(&self.window[1..]).zip(samples[1..].iter().zip(samples))
+        {
             *out = ((now - mean) - emphasis * (before - mean)) * taper;
         }
         padding.fill(0.0);

@@ -74,7 +74,10 @@ impl Arrays {
             Values::Double(values) => convert(&values),
         };
         let size = shape.iter().try_fold(1usize, |size, &length| size.checked_mul(length));
-        require!(shape.len() == AXES && size == Some(values.len()), "the array `{name}` has the wrong shape, {shape:?}");
+        require!(
+            shape.len() == AXES && size == Some(values.len()),
+            "the array `{name}` has the wrong shape, {shape:?}"
+        );
         Ok((std::array::from_fn(|axis| shape[axis]), values))
     }
 

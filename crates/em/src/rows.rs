@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use emjay_kernels::{InstructionSet, Table};
 use rayon::prelude::*;
 
 use crate::{Blocks, Error, Real, Result, require};
@@ -12,10 +13,8 @@ use crate::{Blocks, Error, Real, Result, require};
 pub struct RowBlock<'a, X> {
     /// The number of the first row, within the table.
     pub first: usize,
-    /// The length of a row.
-    pub columns: usize,
-    /// Rows × columns.
-    pub values: &'a [X],
+    /// Its rows.
+    pub values: Table<'a, X>,
     /// How many times each row counts; once, if absent.
     pub weights: Option<&'a [f64]>,
 }
@@ -23,12 +22,17 @@ pub struct RowBlock<'a, X> {
 impl<'a, X: Real> RowBlock<'a, X> {
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.values.len() / self.columns
+        self.values.rows()
+    }
+
+    /// The length of a row.
+    pub fn columns(&self) -> usize {
+        self.values.columns()
     }
 
     /// One row, counted from the block's first.
-    pub fn row(&self, row: usize) -> &'a [X] {
-        &self.values[row * self.columns..][..self.columns]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> + Clone + use<'a, X> {
+        self.values.row(row).map(X::wide)
     }
 
     /// The weight of that row.
@@ -40,8 +44,7 @@ impl<'a, X: Real> RowBlock<'a, X> {
     pub fn slice(&self, rows: Range<usize>) -> Self {
         Self {
             first: self.first + rows.start,
-            columns: self.columns,
-            values: &self.values[rows.start * self.columns..rows.end * self.columns],
+            values: self.values.slice(rows.clone()),
             weights: self.weights.map(|weights| &weights[rows]),
         }
     }
@@ -53,14 +56,26 @@ impl<'a, X: Real> RowBlock<'a, X> {
 
     /// Fails at the first value that is NaN or infinite.
     pub fn check_finite(&self) -> Result<()> {
-        // Counting does not branch, and so it vectorises.
-        let is_finite = |value: &X| *value * X::ZERO == X::ZERO;
-        if self.values.iter().fold(true, |all, value| all & is_finite(value)) {
+        // This does not branch, and so it vectorises.
+        let is_finite = InstructionSet::chosen().vectorise(
+            #[inline(always)]
+            || {
+                let mut all = true;
+                for run in self.values.runs() {
+                    for &value in run {
+                        all &= value * X::ZERO == X::ZERO;
+                    }
+                }
+                all
+            },
+        );
+        let mut cells = (0..self.rows()).flat_map(|row| self.row(row).zip(0..).map(move |cell| (row, cell)));
+        let Some((row, (value, column))) = (!is_finite).then(|| cells.find(|(_, cell)| !cell.0.is_finite())).flatten()
+        else {
             return Ok(());
-        }
-        let at = self.values.iter().take_while(|value| is_finite(value)).count();
-        let problem = format!("{} is not a finite number; correct it or remove the row", self.values[at]);
-        Err(Error::BadValue { row: self.first + at / self.columns, column: at % self.columns, problem })
+        };
+        let problem = format!("{value} is not allowed: remove or impute NaN and infinity first");
+        Err(Error::BadValue { row: self.first + row, column, problem })
     }
 }
 
@@ -73,7 +88,7 @@ pub trait RowBlocks: for<'a> Blocks<Block<'a> = RowBlock<'a, Self::Value>> {
     fn shape(&self) -> (usize, usize);
 }
 
-/// A table in memory, by rows, with optional weights.
+/// A table in memory, with optional weights.
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a, X> {
     all: RowBlock<'a, X>,
@@ -85,7 +100,14 @@ impl<'a, X: Real> Rows<'a, X> {
     pub fn new(values: &'a [X], columns: usize) -> Result<Self> {
         require!(columns > 0 && !values.is_empty(), "the data is empty: it needs at least one row and one column");
         require!(values.len().is_multiple_of(columns), "{} numbers do not make rows of {columns}", values.len());
-        Ok(Self { all: RowBlock { first: 0, columns, values, weights: None }, interrupt: None })
+        Ok(Self { all: RowBlock { first: 0, values: Table::by_rows(values, columns), weights: None }, interrupt: None })
+    }
+
+    /// Views `values` as `columns` columns, one after the other, as Fortran and data frames keep them.
+    pub fn by_columns(values: &'a [X], columns: usize) -> Result<Self> {
+        let mut rows = Self::new(values, columns)?;
+        rows.all.values = Table::by_columns(values, columns);
+        Ok(rows)
     }
 
     /// Makes each row count as many times as its weight.
@@ -126,8 +148,11 @@ impl<'a, X: Real> Rows<'a, X> {
         let size = out.len() / rows * self.block_rows();
         let visit = |(index, out)| self.visit(index, |block| work(block, out));
         // One block needs no pool. Results are gathered first, so that the error is always the earliest row's.
-        let results: Vec<_> =
-            if self.count() == 1 { vec![visit((0, out))] } else { out.par_chunks_mut(size).enumerate().map(visit).collect() };
+        let results: Vec<_> = if self.count() == 1 {
+            vec![visit((0, out))]
+        } else {
+            out.par_chunks_mut(size).enumerate().map(visit).collect()
+        };
         results.into_iter().collect()
     }
 }
@@ -152,6 +177,6 @@ impl<X: Real> RowBlocks for Rows<'_, X> {
     type Value = X;
 
     fn shape(&self) -> (usize, usize) {
-        (self.all.rows(), self.all.columns)
+        (self.all.rows(), self.all.columns())
     }
 }

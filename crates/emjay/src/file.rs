@@ -29,7 +29,7 @@ struct Metadata {
 /// The contents of a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Container {
-    /// What it holds: `model` or `speakers`.
+    /// What it holds: `model`, `speakers`, or `verifier`, which is both.
     pub kind: String,
     /// Everything that is not an array.
     pub settings: Value,
@@ -62,13 +62,21 @@ impl Container {
 
     /// The bytes of the file. Equal contents give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let metadata = Metadata { checksum: self.checksum(), kind: self.kind.clone(), settings: self.settings.clone(), version: FORMAT_VERSION };
+        let metadata = Metadata {
+            checksum: self.checksum(),
+            kind: self.kind.clone(),
+            settings: self.settings.clone(),
+            version: FORMAT_VERSION,
+        };
         let metadata = HashMap::from([(KEY.to_owned(), serde_json::json!(metadata).to_string())]);
         let views = self.arrays.0.iter().map(|(name, array)| {
             let (dtype, bytes) = bytes_of(array);
             TensorView::new(dtype, array.shape.clone(), bytes).map(|view| (name, view))
         });
-        views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, Some(metadata))).map_err(Error::invalid)
+        views
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|views| safetensors::serialize(views, Some(metadata)))
+            .map_err(Error::invalid)
     }
 
     /// Whether a file that starts with these bytes could be one of these.
@@ -84,7 +92,10 @@ impl Container {
         let text = header.metadata().as_ref().and_then(|all| all.get(KEY)).ok_or_else(|| Error::invalid(foreign))?;
         let metadata: Value = serde_json::from_str(text).map_err(damaged)?;
         if let Some(version) = metadata["version"].as_u64().filter(|&version| version > FORMAT_VERSION.into()) {
-            require!(false, "the file has format version {version}, and this emjay reads up to {FORMAT_VERSION}; install a newer emjay");
+            require!(
+                false,
+                "the file has format version {version}, and this emjay reads up to {FORMAT_VERSION}; install a newer emjay"
+            );
         }
         let Metadata { checksum, kind, settings, version } = serde_json::from_value(metadata).map_err(damaged)?;
         let mut container = Self { kind, settings, arrays: Arrays::default() };
@@ -119,9 +130,32 @@ impl Container {
         Ok(self.prepare(path)?.commit()?)
     }
 
+    /// A model and its speakers, in one file.
+    pub fn bundle(model: Self, speakers: Self) -> Self {
+        let settings = serde_json::json!({"model": model.settings, "speakers": speakers.settings});
+        let named =
+            |part: Self| part.arrays.0.into_iter().map(move |(name, array)| (format!("{}.{name}", part.kind), array));
+        Self { kind: "verifier".into(), settings, arrays: Arrays(named(model).chain(named(speakers)).collect()) }
+    }
+
+    /// The part of this kind, if this is a [`bundle`](Self::bundle); otherwise the whole.
+    pub(crate) fn part(mut self, kind: &str) -> Self {
+        if self.kind != "verifier" {
+            return self;
+        }
+        let (prefix, settings) = (format!("{kind}."), self.settings.get_mut(kind).map(Value::take).unwrap_or_default());
+        let arrays =
+            self.arrays.0.into_iter().filter_map(|(name, array)| Some((name.strip_prefix(&prefix)?.to_owned(), array)));
+        Self { kind: kind.into(), settings, arrays: Arrays(arrays.collect()) }
+    }
+
     /// The settings, which must be those of a file of this kind.
     pub(crate) fn settings_of<S: serde::de::DeserializeOwned>(&self, kind: &str) -> Result<S> {
-        require!(self.kind == kind, "this is a {} file, and a {kind} file is needed here; check the order of the arguments", self.kind);
+        require!(
+            self.kind == kind,
+            "this is a {} file, and a {kind} file is needed here; check the order of the arguments",
+            self.kind
+        );
         S::deserialize(&self.settings).map_err(damaged)
     }
 }

@@ -73,21 +73,31 @@ impl FrontEnd {
         let position = |seconds: f64| (seconds * f64::from(rate)).round() as usize;
         let (start, end, mut seen) = (position(source.start), source.end.map_or(usize::MAX, position), 0);
         let cepstra = analyser.analyse::<Error>(rate, |push| {
-            while seen < end && let Some(samples) = reader.mono(source.channel)? {
+            while seen < end
+                && let Some(samples) = reader.mono(source.channel)?
+            {
                 let within = |at: usize| at.saturating_sub(seen).min(samples.len());
                 push(&samples[within(start)..within(end)])?;
                 seen += samples.len();
             }
             // Times are often rounded up, so a segment may reach a little past the end.
             match source.end.filter(|_| end > seen + position(0.5)) {
-                Some(end) => Err(Error::invalid(format!("the audio ends at {:.2} s; correct the end, {end} s", seen as f64 / f64::from(rate)))),
+                Some(end) => Err(Error::invalid(format!(
+                    "the audio ends at {:.2} s; correct the end, {end} s",
+                    seen as f64 / f64::from(rate)
+                ))),
                 None => Ok(()),
             }
         });
-        cepstra.and_then(|cepstra| self.detect(cepstra)).map_err(|error| match source.end {
-            Some(end) if matches!(error, Error::Audio(_)) => Error::invalid(format!("from {} s to {end} s: {error}", source.start)),
-            _ => error,
-        }.in_file(&source.path))
+        cepstra.and_then(|cepstra| self.detect(cepstra)).map_err(|error| {
+            match source.end {
+                Some(end) if matches!(error, Error::Audio(_)) => {
+                    Error::invalid(format!("from {} s to {end} s: {error}", source.start))
+                }
+                _ => error,
+            }
+            .in_file(&source.path)
+        })
     }
 
     fn detect(&self, mut cepstra: Vec<Cepstra>) -> Result<Speech> {
@@ -98,8 +108,12 @@ impl FrontEnd {
 
     /// One view's features of a recording that this front end analysed.
     pub fn features<'a>(&self, speech: &'a Speech, view: usize) -> Result<Features<'a>> {
-        emjay_em::require!(speech.settings == (self.mfcc, self.speech), "this recording was analysed with other settings; use the model's own front end");
-        let options = self.views.get(view).ok_or_else(|| Error::invalid(format!("the front end has no view {view}")))?;
+        emjay_em::require!(
+            speech.settings == (self.mfcc, self.speech),
+            "this recording was analysed with other settings; use the model's own front end"
+        );
+        let options =
+            self.views.get(view).ok_or_else(|| Error::invalid(format!("the front end has no view {view}")))?;
         Ok(Features::new(&speech.cepstra, &speech.frames, options)?)
     }
 }

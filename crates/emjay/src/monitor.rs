@@ -56,7 +56,12 @@ impl<'a> Log<'a> {
         Self { monitor, seconds: BTreeMap::new(), objective: BTreeMap::new() }
     }
 
-    pub(crate) fn stage<R>(&mut self, name: &'static str, steps: usize, work: impl FnOnce(Stage) -> Result<R>) -> Result<R> {
+    pub(crate) fn stage<R>(
+        &mut self,
+        name: &'static str,
+        steps: usize,
+        work: impl FnOnce(Stage) -> Result<R>,
+    ) -> Result<R> {
         let start = Instant::now();
         self.monitor.begin(name, steps);
         let result = work(Stage(self.monitor));
@@ -65,7 +70,12 @@ impl<'a> Log<'a> {
     }
 
     /// A stage that is one run of the EM driver.
-    pub(crate) fn fit<M>(&mut self, name: &'static str, steps: usize, work: impl FnOnce(Stage) -> emjay_em::Result<emjay_em::Fit<M>>) -> Result<M> {
+    pub(crate) fn fit<M>(
+        &mut self,
+        name: &'static str,
+        steps: usize,
+        work: impl FnOnce(Stage) -> emjay_em::Result<emjay_em::Fit<M>>,
+    ) -> Result<M> {
         let fitted = self.stage(name, steps, |stage| Ok(work(stage)?))?;
         if fitted.stop == emjay_em::StopReason::StoppedByObserver {
             return Err(emjay_em::Error::Interrupted.into());

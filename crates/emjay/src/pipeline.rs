@@ -25,7 +25,13 @@ impl<'a> Labelled<'a> {
     /// The recordings with their speakers.
     pub fn examples(&self) -> Vec<Example<'_>> {
         let pairs = self.corpus.recordings.iter().zip(&self.speech);
-        pairs.map(|(known, speech)| Example { speaker: known.speaker.as_deref().unwrap_or_default(), session: &known.session, speech }).collect()
+        pairs
+            .map(|(known, speech)| Example {
+                speaker: known.speaker.as_deref().unwrap_or_default(),
+                session: &known.session,
+                speech,
+            })
+            .collect()
     }
 }
 
@@ -59,7 +65,14 @@ fn check_enrolled(trials: &Trials, is_enrolled: impl Fn(&str) -> bool) -> Result
     Err(trials.error(|trial| trial.enrolled as usize == unknown, problem).into())
 }
 
-fn score_speech(verifier: &Verifier, enrolled: &Enrolled, tests: &[Speech], trials: &Trials, scoring: Scoring, log: &mut Log) -> Result<Vec<f32>> {
+fn score_speech(
+    verifier: &Verifier,
+    enrolled: &Enrolled,
+    tests: &[Speech],
+    trials: &Trials,
+    scoring: Scoring,
+    log: &mut Log,
+) -> Result<Vec<f32>> {
     let speakers: Vec<&str> = trials.enrolled.iter().map(String::as_str).collect();
     let pairs = trials.list.iter().map(|trial| (trial.enrolled as usize, trial.test as usize));
     verifier.score_trials(enrolled, &speakers, &tests.iter().collect::<Vec<_>>(), pairs, scoring, log)
@@ -67,21 +80,45 @@ fn score_speech(verifier: &Verifier, enrolled: &Enrolled, tests: &[Speech], tria
 
 /// Every enrolled speaker against every recording.
 pub fn all_trials(enrolled: &Enrolled, corpus: &Corpus) -> Trials {
-    Trials::all_pairs(enrolled.names().map(str::to_owned).collect(), corpus.recordings.iter().map(|known| known.id.clone()).collect())
+    Trials::all_pairs(
+        enrolled.names().map(str::to_owned).collect(),
+        corpus.recordings.iter().map(|known| known.id.clone()).collect(),
+    )
 }
 
 /// One score for each trial of a speaker against a recording.
-pub fn score(verifier: &Verifier, enrolled: &Enrolled, corpus: &Corpus, trials: &Trials, scoring: Scoring, log: &mut Log) -> Result<Vec<f32>> {
+pub fn score(
+    verifier: &Verifier,
+    enrolled: &Enrolled,
+    corpus: &Corpus,
+    trials: &Trials,
+    scoring: Scoring,
+    log: &mut Log,
+) -> Result<Vec<f32>> {
     check_enrolled(trials, |name| enrolled.recordings(name) > 0)?;
     let tests = verifier.front_end().analyse_files(&find(corpus, trials, &trials.tests, |trial| trial.test)?, log)?;
     score_speech(verifier, enrolled, &tests, trials, scoring, log)
 }
 
 /// One score for each trial of a recording against a recording.
-pub fn score_pairs(verifier: &Verifier, corpus: &Corpus, trials: &Trials, scoring: Scoring, log: &mut Log) -> Result<Vec<f32>> {
-    let sources = [find(corpus, trials, &trials.enrolled, |trial| trial.enrolled)?, find(corpus, trials, &trials.tests, |trial| trial.test)?];
+pub fn score_pairs(
+    verifier: &Verifier,
+    corpus: &Corpus,
+    trials: &Trials,
+    scoring: Scoring,
+    log: &mut Log,
+) -> Result<Vec<f32>> {
+    let sources = [
+        find(corpus, trials, &trials.enrolled, |trial| trial.enrolled)?,
+        find(corpus, trials, &trials.tests, |trial| trial.test)?,
+    ];
     let speech = verifier.front_end().analyse_files(&sources.concat(), log)?;
-    let examples: Vec<_> = trials.enrolled.iter().zip(&speech).map(|(name, speech)| Example { speaker: name, session: name, speech }).collect();
+    let examples: Vec<_> = trials
+        .enrolled
+        .iter()
+        .zip(&speech)
+        .map(|(name, speech)| Example { speaker: name, session: name, speech })
+        .collect();
     score_speech(verifier, &verifier.enroll(&examples, log)?, &speech[examples.len()..], trials, scoring, log)
 }
 
@@ -104,7 +141,13 @@ pub struct Outcome {
 
 /// Trains on `folder/train`, adapts to and enrols `folder/enroll`, and scores `folder/trials.txt` on `folder/test`.
 /// Every name is checked, and every recording is read, before training starts.
-pub fn run(folder: &Path, options: &TrainingOptions, weight: Option<f64>, scoring: Scoring, log: &mut Log) -> Result<Outcome> {
+pub fn run(
+    folder: &Path,
+    options: &TrainingOptions,
+    weight: Option<f64>,
+    scoring: Scoring,
+    log: &mut Log,
+) -> Result<Outcome> {
     options.check()?;
     folder.metadata().map_err(emjay_formats::Error::reading(folder))?;
     if let Some(part) = ["train", "enroll", "test", "trials.txt"].into_iter().find(|part| !folder.join(part).exists()) {
@@ -112,7 +155,8 @@ pub fn run(folder: &Path, options: &TrainingOptions, weight: Option<f64>, scorin
         return Err(emjay_formats::Error::file(folder, problem).into());
     }
     let [training, enrolment, tests] = ["train", "enroll", "test"].map(|part| Corpus::open(&folder.join(part)));
-    let (training, enrolment, tests, trials) = (training?, enrolment?, tests?, Trials::read_list(&folder.join("trials.txt"))?);
+    let (training, enrolment, tests, trials) =
+        (training?, enrolment?, tests?, Trials::read_list(&folder.join("trials.txt"))?);
     let speakers = enrolment.speakers()?;
     check_enrolled(&trials, |name| speakers.contains_key(name))?;
     if trials.list.iter().any(|trial| trial.is_target.is_some()) {
@@ -121,10 +165,16 @@ pub fn run(folder: &Path, options: &TrainingOptions, weight: Option<f64>, scorin
     let sources = find(&tests, &trials, &trials.tests, |trial| trial.test)?;
 
     let front_end = &options.front_end;
-    let read = (Labelled::read(&training, front_end, log), Labelled::read(&enrolment, front_end, log), front_end.analyse_files(&sources, log));
+    let read = (
+        Labelled::read(&training, front_end, log),
+        Labelled::read(&enrolment, front_end, log),
+        front_end.analyse_files(&sources, log),
+    );
     let (labelled, enrolment, tests) = match read {
         (Ok(training), Ok(enrolment), Ok(tests)) => (training, enrolment, tests),
-        (training, enrolment, tests) => return Err(Error::gather([training.err(), enrolment.err(), tests.err()].into_iter().flatten())),
+        (training, enrolment, tests) => {
+            return Err(Error::gather([training.err(), enrolment.err(), tests.err()].into_iter().flatten()));
+        }
     };
     let world = Verifier::train(&labelled.examples(), options, log).map_err(|error| error.in_file(&training.path))?;
     drop(labelled);
@@ -142,7 +192,11 @@ impl Outcome {
     pub fn save(&self, folder: &Path) -> Result<()> {
         let [model, speakers, scores] = Self::FILES.map(|name| folder.join(name));
         let model = self.verifier.to_container().prepare(&model)?;
-        let outputs = [model, self.enrolled.to_container().prepare(&speakers)?, prepare_scores(&scores, &self.trials, &self.scores)?];
+        let outputs = [
+            model,
+            self.enrolled.to_container().prepare(&speakers)?,
+            prepare_scores(&scores, &self.trials, &self.scores)?,
+        ];
         Ok(outputs.into_iter().try_for_each(Output::commit)?)
     }
 }

@@ -102,12 +102,25 @@ impl TrainingOptions {
     /// Fails unless the options make sense, whatever the data.
     pub fn check(&self) -> Result<()> {
         let is_positive = |size: Option<usize>| size.is_some_and(|size| size > 0);
-        require!(self.method == Method::Jfa || !is_positive(self.speaker_rank), "only the method `jfa` has a speaker rank; leave it out");
-        require!(self.method != Method::Gmm || !is_positive(self.channel_rank), "the method `gmm` has no channel rank; leave it out");
-        let (components, iterations, relevance) = (self.components.unwrap_or(1), self.iterations.unwrap_or(1), self.relevance.unwrap_or(1.0));
-        require!((1..=MOST_COMPONENTS).contains(&components), "there must be 1 to {MOST_COMPONENTS} components, not {components}");
+        require!(
+            self.method == Method::Jfa || !is_positive(self.speaker_rank),
+            "only the method `jfa` has a speaker rank; leave it out"
+        );
+        require!(
+            self.method != Method::Gmm || !is_positive(self.channel_rank),
+            "the method `gmm` has no channel rank; leave it out"
+        );
+        let (components, iterations, relevance) =
+            (self.components.unwrap_or(1), self.iterations.unwrap_or(1), self.relevance.unwrap_or(1.0));
+        require!(
+            (1..=MOST_COMPONENTS).contains(&components),
+            "there must be 1 to {MOST_COMPONENTS} components, not {components}"
+        );
         require!((1..=10_000).contains(&iterations), "there must be 1 to 10,000 iterations, not {iterations}");
-        require!((1e-3..=1e6).contains(&relevance), "the relevance must be between 0.001 and a million, not {relevance}");
+        require!(
+            (1e-3..=1e6).contains(&relevance),
+            "the relevance must be between 0.001 and a million, not {relevance}"
+        );
         require!(!self.front_end.views.is_empty(), "the front end needs at least one view");
         check_size(components, self.speaker_rank.unwrap_or(0).saturating_add(self.channel_rank.unwrap_or(0)))
     }
@@ -115,17 +128,26 @@ impl TrainingOptions {
     /// The settings for so many speakers, recordings and frames of speech.
     pub(crate) fn resolve(&self, speakers: usize, recordings: usize, frames: usize) -> Result<Settings> {
         self.check()?;
-        require!(speakers >= 2, "training needs at least two speakers, and there is {speakers}; add a folder of recordings for each");
-        let components = self.components.unwrap_or_else(|| 1 << (frames.isqrt() / 3).min(frames / 100).clamp(1, 1024).ilog2());
+        require!(
+            speakers >= 2,
+            "training needs at least two speakers, and there is {speakers}; add a folder of recordings for each"
+        );
+        let components =
+            self.components.unwrap_or_else(|| 1 << (frames.isqrt() / 3).min(frames / 100).clamp(1, 1024).ilog2());
         let needed = components * FRAMES_A_COMPONENT;
-        require!(frames >= needed, "{components} components need {needed} frames of speech, and there are {frames}; use fewer components, or add speech");
+        require!(
+            frames >= needed,
+            "{components} components need {needed} frames of speech, and there are {frames}; use fewer components, or add speech"
+        );
         // Each recording beyond a speaker's first shows one direction in which sessions differ.
         let repeats = recordings - speakers;
         let channel_rank = if self.method == Method::Gmm { 0 } else { (repeats / 20).clamp(repeats.min(20) / 2, 100) };
         let speaker_rank = if self.method == Method::Jfa { (speakers / 32).clamp(1, 200) } else { 0 };
-        let (speaker_rank, channel_rank) = (self.speaker_rank.unwrap_or(speaker_rank), self.channel_rank.unwrap_or(channel_rank));
+        let (speaker_rank, channel_rank) =
+            (self.speaker_rank.unwrap_or(speaker_rank), self.channel_rank.unwrap_or(channel_rank));
         check_size(components, speaker_rank + channel_rank)?;
-        let update = self.update.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>();
+        let update =
+            self.update.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>();
         let has_nothing_to_train = speaker_rank + channel_rank + update.len() == 0;
         Ok(Settings {
             method: self.method,
@@ -146,7 +168,11 @@ impl TrainingOptions {
 fn check_size(components: usize, rank: usize) -> Result<()> {
     let bytes = 4.0 * components as f64 * (rank as f64).powi(2);
     require!(rank <= 2048, "the two ranks may add up to 2,048, not {rank}; lower them");
-    require!(bytes <= LARGEST_ACCUMULATOR, "{components} components and {rank} factors need {:.0} GB of sums, and the limit is 16; lower them", bytes / 1e9);
+    require!(
+        bytes <= LARGEST_ACCUMULATOR,
+        "{components} components and {rank} factors need {:.0} GB of sums, and the limit is 16; lower them",
+        bytes / 1e9
+    );
     Ok(())
 }
 
@@ -156,7 +182,8 @@ impl Settings {
     }
 
     pub(crate) fn training(&self) -> Training {
-        let [mean, variance, residual] = [Parameter::Mean, Parameter::Variance, Parameter::Residual].map(|one| self.update.contains(&one));
+        let [mean, variance, residual] =
+            [Parameter::Mean, Parameter::Variance, Parameter::Residual].map(|one| self.update.contains(&one));
         Training {
             relevance: self.relevance,
             free: Free { mean, variance, residual, speaker: true, channel: true },

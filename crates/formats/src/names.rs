@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 /// The endings of audio files, in lower case.
 const AUDIO_EXTENSIONS: [&str; 17] = [
-    "wav", "wave", "flac", "ogg", "oga", "opus", "mp3", "m4a", "mp4", "aac", "aif", "aiff", "aifc", "sph", "wv1", "wv2", "rf64",
+    "wav", "wave", "flac", "ogg", "oga", "opus", "mp3", "m4a", "mp4", "aac", "aif", "aiff", "aifc", "sph", "wv1",
+    "wv2", "rf64",
 ];
 
 /// `name` without its ending, if that is an audio file's.

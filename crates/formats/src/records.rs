@@ -31,7 +31,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     if bytes.contains(&0) {
         return Err(not_text(bytes.split(|&byte| byte == 0).next().unwrap_or_default()));
     }
-    let text = String::from_utf8(bytes).map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+    let text =
+        String::from_utf8(bytes).map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
     Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
@@ -88,7 +89,8 @@ impl Records {
     /// Visits the rows until `visit` returns false. Blank rows, and comments that start with `# `, are passed over.
     pub(crate) fn each(&self, mut visit: impl FnMut(Record) -> Result<bool>) -> Result<()> {
         let mut builder = csv::ReaderBuilder::new();
-        let mut reader = builder.has_headers(false).flexible(true).delimiter(self.separator).from_reader(self.text.as_bytes());
+        let mut reader =
+            builder.has_headers(false).flexible(true).delimiter(self.separator).from_reader(self.text.as_bytes());
         let mut fields = csv::StringRecord::new();
         while reader.read_record(&mut fields).map_err(|error| Error::file(&self.path, error))? {
             // The reader's position is that before any empty lines.

@@ -7,7 +7,7 @@ use faer::linalg::{matmul, triangular_inverse, triangular_solve};
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
-use crate::Real;
+use crate::{InstructionSet, Real, small_product};
 
 /// faer's routines, on one thread. They are not generic, so that each is compiled once.
 pub trait Factorise: Sized {
@@ -29,6 +29,9 @@ macro_rules! factorise {
     ($type:ty) => {
         impl Factorise for $type {
             fn multiply(out: MatMut<Self>, accumulate: Accum, left: MatRef<Self>, right: MatRef<Self>, scale: Self) {
+                if small_product::suits(out.rb(), right) {
+                    return InstructionSet::chosen().small_product(out, accumulate, left, right, scale);
+                }
                 matmul::matmul(out, accumulate, left, right, scale, Par::Seq);
             }
 
@@ -102,7 +105,12 @@ pub fn add_products<T: Real>(sums: &mut [f64], terms: &[(MatRef<T>, MatRef<T>)])
 }
 
 /// Halves the longer side of `out` until a tile is a small job, and runs `work` on each tile and its corner.
-fn tiles<O: Send + Sync>(out: MatMut<O>, corner: [usize; 2], inner: usize, work: &(dyn Fn(MatMut<O>, [usize; 2]) + Sync)) {
+fn tiles<O: Send + Sync>(
+    out: MatMut<O>,
+    corner: [usize; 2],
+    inner: usize,
+    work: &(dyn Fn(MatMut<O>, [usize; 2]) + Sync),
+) {
     let (rows, columns) = out.rb().shape();
     let half = (rows.max(columns) / 2).next_multiple_of(16);
     if rows == 0 || columns == 0 {
@@ -130,7 +138,7 @@ pub fn invert_positive<T: Real>(matrix: &mut [T], side: usize) -> Option<f64> {
     Some(log_determinant)
 }
 
-/// Σ a b, in any order that vectorises.
+/// Σ a b, in an order that vectorises.
 #[inline(always)]
 pub fn dot<T: Real>(a: &[T], b: &[T]) -> T {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());

@@ -51,7 +51,11 @@ pub(crate) struct Triangle<T> {
 
 pub(crate) enum Shape<T> {
     /// Axis-aligned components, in the data's own coordinates or in those of `shared`.
-    Axes { shared: Option<Triangle<T>>, form: u8, axes: Vec<Axis<T>> },
+    Axes {
+        shared: Option<Triangle<T>>,
+        form: u8,
+        axes: Vec<Axis<T>>,
+    },
     Triangles(Vec<Triangle<T>>),
 }
 
@@ -150,9 +154,9 @@ impl<T: Real> Triangle<T> {
         whiten(|column| centre[column].wide() - mean[column], factor, &mut shift);
         let panel = |row: &[f64], first: usize| std::array::from_fn(|at| T::of(*row.get(first + at).unwrap_or(&0.0)));
         let firsts = (0..columns).step_by(PANEL);
-        let panels = firsts.clone().flat_map(|first| {
-            factor.chunks(columns).take(first + PANEL).map(move |row| panel(row, first))
-        });
+        let panels = firsts
+            .clone()
+            .flat_map(|first| factor.chunks(columns).take(first + PANEL).map(move |row| panel(row, first)));
         Self { centre, shift: firsts.map(|first| panel(&shift, first)).collect(), panels: panels.collect() }
     }
 }

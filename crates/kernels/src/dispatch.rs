@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use faer::{Accum, MatMut, MatRef};
 use fearless_simd::{Level, Simd};
 
 use crate::moments::{self, Gathered};
 use crate::softmax::{self, RowSummary};
 use crate::tile::{self, Tile};
-use crate::{Densities, Moments, Real, Strip, log_joint, vector};
+use crate::{Densities, Moments, Real, Strip, log_joint, small_product, vector};
 
 /// An instruction set that this CPU offers.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +51,20 @@ impl InstructionSet {
         fearless_simd::dispatch!(self.level, simd => simd.vectorize(work))
     }
 
+    /// See [`small_product::multiply`].
+    #[doc(hidden)]
+    pub fn small_product<T: Real>(
+        self,
+        out: MatMut<T>,
+        accumulate: Accum,
+        left: MatRef<T>,
+        right: MatRef<T>,
+        scale: T,
+    ) {
+        assert_eq!((out.nrows(), left.ncols(), out.ncols()), (left.nrows(), right.nrows(), right.ncols()));
+        fearless_simd::dispatch!(self.level, simd => small_product::multiply(simd, out, accumulate, left, right, scale));
+    }
+
     /// Replaces each value by ln max(value, floor). The floor must be a normal, positive number.
     pub fn floored_ln(self, values: &mut [f32], floor: f32) {
         fearless_simd::dispatch!(self.level, simd => vector::floored_ln(simd, values, floor));
@@ -58,7 +73,7 @@ impl InstructionSet {
 
 /// The kernels of one precision and instruction set.
 pub trait Kernels<T: Real>: Send + Sync {
-    fn transpose(&self, tile: &mut Tile<T>);
+    fn transpose(&self, tile: &mut Tile<T>, from_rows: bool);
     fn log_joint(&self, densities: &Densities<T>, x: &[Strip<T>], scratch: &mut [Strip<T>], out: &mut [Strip<T>]);
     fn soften(&self, logits: &mut [Strip<T>], weights: &Strip<T>, summary: &mut RowSummary<T>);
     fn best(&self, logits: &[Strip<T>], summary: &mut RowSummary<T>);
@@ -77,7 +92,7 @@ macro_rules! forward {
 
 impl<S: Simd, T: Real> Kernels<T> for S {
     forward! {
-        tile::transpose(tile: &mut Tile<T>);
+        tile::transpose(tile: &mut Tile<T>, from_rows: bool);
         log_joint::log_joint(densities: &Densities<T>, x: &[Strip<T>], scratch: &mut [Strip<T>], out: &mut [Strip<T>]);
         softmax::soften(logits: &mut [Strip<T>], weights: &Strip<T>, summary: &mut RowSummary<T>);
         softmax::best(logits: &[Strip<T>], summary: &mut RowSummary<T>);

@@ -5,14 +5,16 @@
 //! rows, so that no lane is wasted however few the columns or components are.
 
 mod aligned;
-mod densities;
 pub mod dense;
+mod densities;
 mod dispatch;
 mod log_joint;
 mod moments;
 mod posteriors;
 mod real;
+mod small_product;
 mod softmax;
+mod table;
 mod tile;
 mod vector;
 
@@ -21,8 +23,9 @@ pub use dispatch::InstructionSet;
 pub use moments::{Moments, Order};
 pub use posteriors::Posteriors;
 pub use real::Real;
+pub use table::Table;
 
-/// The rows that one pass of a kernel holds side by side. One bit of a `u64` can stand for each.
+/// The rows that one pass of a kernel holds side by side.
 pub const STRIP: usize = 64;
 
 /// One value for each row of a strip.

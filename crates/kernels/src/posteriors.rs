@@ -5,7 +5,7 @@ use crate::dispatch::Kernels;
 use crate::moments::Gathered;
 use crate::softmax::RowSummary;
 use crate::tile::Tile;
-use crate::{Densities, InstructionSet, Moments, Real, STRIP, Strip};
+use crate::{Densities, InstructionSet, Moments, Real, STRIP, Strip, Table};
 
 /// The most strips in a tile. Longer sums in `f32` would lose accuracy.
 pub(crate) const MOST_STRIPS: usize = 8;
@@ -33,7 +33,7 @@ impl<T: Real> Posteriors<T> {
     /// Room for a tile of up to `rows` rows, or as many as suit the caches.
     pub fn new(set: InstructionSet, components: usize, columns: usize, rows: usize) -> Self {
         let strip_bytes = STRIP * size_of::<T>() * (components + 2 * columns);
-        let strips = ((384 << 10) / strip_bytes).clamp(2, MOST_STRIPS).min(rows.div_ceil(STRIP).max(1));
+        let strips = ((288 << 10) / strip_bytes).clamp(2, MOST_STRIPS).min(rows.div_ceil(STRIP).max(1));
         let zeros = [T::ZERO; STRIP];
         Self {
             set,
@@ -55,13 +55,17 @@ impl<T: Real> Posteriors<T> {
     }
 
     /// Takes in at least one row, in either precision, and the rows' weights if they have any.
-    pub fn load<X: Real>(&mut self, values: &[X], weights: Option<&[f64]>) {
-        self.rows = values.len() / self.tile.columns;
+    pub fn load<X: Real>(&mut self, values: Table<X>, weights: Option<&[f64]>) {
+        assert_eq!(values.columns(), self.tile.columns);
+        self.rows = values.rows();
         let (tile, (used, unused)) = (&mut self.tile, self.weights.split_at_mut(self.rows));
         self.set.vectorise(
             #[inline(always)]
             || {
-                tile.fill(values);
+                match values.as_rows() {
+                    Some(values) => tile.fill(values),
+                    None => tile.fill_by_column(values),
+                }
                 match weights {
                     Some(weights) => used.iter_mut().zip(weights).for_each(|(to, &from)| *to = T::of(from)),
                     None => used.fill(T::ONE),
@@ -69,7 +73,7 @@ impl<T: Real> Posteriors<T> {
                 unused.fill(T::ZERO);
             },
         );
-        self.kernels.transpose(&mut self.tile);
+        self.kernels.transpose(&mut self.tile, values.as_rows().is_some());
     }
 
     /// The log joint densities themselves.
@@ -157,23 +161,22 @@ impl<T: Real> Posteriors<T> {
     /// Writes each row's component, after [`hard`](Self::hard).
     pub fn write_labels(&self, out: &mut [i64]) {
         for (out, summary) in out.chunks_mut(STRIP).zip(&self.summaries) {
-            out.iter_mut().zip(&summary.label).for_each(|(out, label)| *out = i64::from(label.wide() as i32));
+            out.iter_mut().zip(&summary.label).for_each(|(out, label)| *out = label.small_integer() as i64);
         }
     }
 
     /// Writes the posteriors, rows × components.
     pub fn write_values<X: Real>(&self, out: &mut [X]) {
-        let strips = self.values.as_chunks::<STRIP>().0.chunks_exact(self.components);
-        for (out, strip) in out.chunks_mut(STRIP * self.components).zip(strips) {
+        for (out, strip) in out.chunks_mut(STRIP * self.components).zip(self.strips()) {
             for (out, row) in out.chunks_exact_mut(self.components).zip(0..STRIP) {
                 out.iter_mut().zip(strip).for_each(|(out, values)| *out = X::of(values[row].wide()));
             }
         }
     }
 
-    /// One component's value for each row, in runs of up to a strip.
-    pub fn of_component(&self, component: usize) -> impl Iterator<Item = &[T]> {
-        let strips = self.values.as_chunks::<STRIP>().0.chunks_exact(self.components);
-        strips.zip((0..self.rows).step_by(STRIP)).map(move |(strip, first)| &strip[component][..STRIP.min(self.rows - first)])
+    /// The posteriors or log densities of each strip, by component.
+    #[inline(always)]
+    pub fn strips(&self) -> impl Iterator<Item = &[Strip<T>]> {
+        self.values.as_chunks().0.chunks_exact(self.components).take(self.tile.strips)
     }
 }

@@ -27,6 +27,9 @@ pub trait Real: SimdFloatElement + Factorise + Pod + Send + Sync {
     /// This number, exactly.
     fn wide(self) -> f64;
 
+    /// This number, which must be a whole one below 2²³. Reading it from the mantissa needs no check of its range.
+    fn small_integer(self) -> usize;
+
     /// Not generic, so that the kernels are compiled here, once, and not in every crate that calls them.
     #[doc(hidden)]
     fn kernels(set: InstructionSet) -> Box<dyn Kernels<Self>>;
@@ -49,6 +52,11 @@ macro_rules! real {
             #[inline(always)]
             fn wide(self) -> f64 {
                 self as f64
+            }
+
+            #[inline(always)]
+            fn small_integer(self) -> usize {
+                ((self + (1u64 << Self::MANTISSA) as $type).to_bits() & 0x7f_ffff) as usize
             }
 
             #[inline(never)]

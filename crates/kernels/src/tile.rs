@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 
 use crate::aligned::{Aligned, padded};
-use crate::vector::{lanes, load, splat, store};
-use crate::{Real, STRIP, Strip};
+use crate::vector::{Vector, lanes, load, splat, store};
+use crate::{Real, STRIP, Strip, Table};
 
 /// With this many columns or fewer, the copy by row costs more than it saves.
 const NARROW: usize = 4;
@@ -52,11 +52,33 @@ impl<T: Real> Tile<T> {
             _ => {
                 let last = &values[(rows - 1) * columns..];
                 let source = values.chunks_exact(columns).chain(std::iter::repeat(last));
-                for (to, from) in self.by_row.chunks_exact_mut(self.width).zip(source).take(self.strips * STRIP) {
-                    for (to, from) in to.iter_mut().zip(from) {
-                        *to = T::of(from.wide());
+                let rows = self.by_row.chunks_exact_mut(self.width).zip(source).take(self.strips * STRIP);
+                for (row, (to, from)) in rows.enumerate() {
+                    // Running on into the next row fills the padding with numbers that nobody reads, and makes the
+                    // copy whole vectors.
+                    match values.get(row * columns..row * columns + self.width) {
+                        Some(from) => {
+                            for (to, from) in to.as_chunks_mut::<8>().0.iter_mut().zip(from.as_chunks::<8>().0) {
+                                *to = from.map(|value| T::of(value.wide()));
+                            }
+                        }
+                        None => to.iter_mut().zip(from).for_each(|(to, from)| *to = T::of(from.wide())),
                     }
                 }
+            }
+        }
+    }
+
+    /// Copies in rows that are stored column by column. [`transpose`] must follow.
+    #[inline(always)]
+    pub(crate) fn fill_by_column<X: Real>(&mut self, values: Table<X>) {
+        self.strips = values.rows().div_ceil(STRIP);
+        let strips = self.by_column.as_chunks_mut::<STRIP>().0;
+        for (column, from) in values.runs().enumerate() {
+            for (strip, from) in from.chunks(STRIP).enumerate() {
+                let (used, rest) = strips[strip * self.columns + column].split_at_mut(from.len());
+                used.iter_mut().zip(from).for_each(|(to, from)| *to = T::of(from.wide()));
+                rest.fill(used[used.len() - 1]);
             }
         }
     }
@@ -80,34 +102,50 @@ impl<T: Real> Tile<T> {
     }
 }
 
-/// Fills `by_column` from `by_row`, a square of lanes × lanes at a time.
+/// Fills `by_column` from `by_row`, or the other way, a square of lanes × lanes at a time.
 #[inline(always)]
-pub(crate) fn transpose<S: Simd, T: Real>(simd: S, tile: &mut Tile<T>) {
+pub(crate) fn transpose<S: Simd, T: Real>(simd: S, tile: &mut Tile<T>, from_rows: bool) {
     if tile.is_narrow() {
         return;
     }
     let (side, columns, width) = (lanes::<S, T>(), tile.columns, tile.width);
     let strips = tile.by_column.as_chunks_mut::<STRIP>().0.chunks_exact_mut(columns);
-    for (strip, rows) in strips.zip(tile.by_row.chunks_exact(STRIP * width)).take(tile.strips) {
+    for (strip, rows) in strips.zip(tile.by_row.chunks_exact_mut(STRIP * width)).take(tile.strips) {
         for first_row in (0..STRIP).step_by(side) {
-            for (group, out) in strip.chunks_mut(side).enumerate() {
-                let mut square = [splat(simd, T::ZERO); 16];
-                for row in 0..side {
-                    square[row] = load(simd, rows, (first_row + row) * width + group * side);
-                }
-                // log₂(side) perfect shuffles of the two halves transpose a square.
-                for _ in 0..side.ilog2() {
-                    let before = square;
-                    for pair in 0..side / 2 {
-                        (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + side / 2]);
+            for (group, columns) in strip.chunks_mut(side).enumerate() {
+                let (mut square, corner) = ([splat(simd, T::ZERO); 16], first_row * width + group * side);
+                if from_rows {
+                    for row in 0..side {
+                        square[row] = load(simd, rows, corner + row * width);
                     }
-                }
-                for column in 0..side {
-                    if let Some(out) = out.get_mut(column) {
-                        store::<S, T>(square[column], out, first_row);
+                    flip::<S, T>(&mut square);
+                    for at in 0..side {
+                        if let Some(column) = columns.get_mut(at) {
+                            store::<S, T>(square[at], column, first_row);
+                        }
+                    }
+                } else {
+                    for at in 0..side {
+                        square[at] = load(simd, &columns[at.min(columns.len() - 1)], first_row);
+                    }
+                    flip::<S, T>(&mut square);
+                    for row in 0..side {
+                        store::<S, T>(square[row], rows, corner + row * width);
                     }
                 }
             }
+        }
+    }
+}
+
+/// Transposes the first lanes × lanes entries, by log₂(lanes) perfect shuffles of their two halves.
+#[inline(always)]
+fn flip<S: Simd, T: Real>(square: &mut [Vector<S, T>; 16]) {
+    let side = lanes::<S, T>();
+    for _ in 0..side.ilog2() {
+        let before = *square;
+        for pair in 0..side / 2 {
+            (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + side / 2]);
         }
     }
 }

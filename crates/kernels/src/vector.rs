@@ -2,8 +2,8 @@
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
-use fearless_simd::prelude::*;
 use fearless_simd::SimdFloatElement;
+use fearless_simd::prelude::*;
 
 use crate::Real;
 use crate::aligned::LINE;

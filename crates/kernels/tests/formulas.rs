@@ -1,7 +1,7 @@
 //! Each kernel against its plain formula, in both precisions, on every instruction set that the CPU offers.
 
 use emjay_kernels::dense::{self, by_rows, convert};
-use emjay_kernels::{Densities, InstructionSet, Moments, Order, Posteriors, Real, Whitening};
+use emjay_kernels::{Densities, InstructionSet, Moments, Order, Posteriors, Real, Table, Whitening};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::{RngExt, SeedableRng};
@@ -61,10 +61,15 @@ fn check<T: Real>(case: &Case, set: InstructionSet) {
     let means = uniform(rng, components * columns, case.distance - case.spread, case.distance + case.spread);
     let (offsets, weights) = (uniform(rng, components, -3.0, 0.0), uniform(rng, rows, 0.0, 2.0));
     let (packed, matrices) = factors(case, rng);
-    let x: Vec<T> = (0..rows * columns).map(|at| T::of(means[at % means.len()] + rng.random_range(-2.0..2.0))).collect();
+    let x: Vec<T> =
+        (0..rows * columns).map(|at| T::of(means[at % means.len()] + rng.random_range(-2.0..2.0))).collect();
     let whitening = [Whitening::Spherical, Whitening::Diagonal, Whitening::Tied, Whitening::Full][case.kind](&packed);
     let densities = Densities::<T>::new(&offsets, &means, whitening);
     let tolerance = 600.0 * T::EPSILON * (1.0 + case.spread.min(30.0));
+
+    let transposed: Vec<T> = (0..x.len()).map(|at| x[at % rows * columns + at / rows]).collect();
+    let table =
+        if case.seed.is_multiple_of(3) { Table::by_columns(&transposed, columns) } else { Table::by_rows(&x, columns) };
 
     let mut logits = Vec::new();
     for row in x.chunks(columns) {
@@ -81,8 +86,12 @@ fn check<T: Real>(case: &Case, set: InstructionSet) {
         let (mut labels, mut totals) = (vec![0; rows], [0.0; 2]);
         for first in (0..rows).step_by(tile.capacity()) {
             let end = rows.min(first + tile.capacity());
-            tile.load(&x[first * columns..end * columns], Some(&weights[first..end]));
-            if hard { tile.hard(&densities) } else { tile.soft(&densities) }
+            tile.load(table.slice(first..end), Some(&weights[first..end]));
+            if hard {
+                tile.hard(&densities)
+            } else {
+                tile.soft(&densities)
+            }
             tile.accumulate(&mut sums);
             tile.write_values(&mut posteriors[first * components..end * components]);
             tile.write_log_evidence(&mut evidence[first..end]);
@@ -110,7 +119,9 @@ fn check<T: Real>(case: &Case, set: InstructionSet) {
         let (mut occupancy, mut first, mut second) = (Vec::new(), Vec::new(), Vec::new());
         for (component, mean) in means.chunks(columns).enumerate() {
             let d = |row: usize, i: usize| x[row * columns + i].wide() - T::of(mean[i]).wide();
-            let sum = |term: &dyn Fn(usize) -> f64| (0..rows).map(|row| plain[row * components + component] * term(row)).sum::<f64>();
+            let sum = |term: &dyn Fn(usize) -> f64| {
+                (0..rows).map(|row| plain[row * components + component] * term(row)).sum::<f64>()
+            };
             occupancy.push(sum(&|_| 1.0));
             for i in 0..columns {
                 first.push(sum(&|row| d(row, i)));
@@ -152,9 +163,30 @@ proptest! {
         let plain: Vec<f64> = (0..rows * columns).map(entry).collect();
         let product = dense::parallel_product(by_rows(&a, rows, inner), by_rows(&b, inner, columns));
         assert_close("product", &product, &plain, 1e-14);
+        for set in InstructionSet::all().into_iter().filter(|_| columns >= 16 && inner > 0) {
+            let (mut out, a, b) = (convert::<f64, f32>(&plain), convert(&a), convert(&b));
+            let target = dense::by_rows_mut(&mut out, rows, columns);
+            set.small_product(target, faer::Accum::Add, by_rows(&a, rows, inner), by_rows(&b, inner, columns), -2.0);
+            assert_close("small", &convert(&out), &plain.iter().map(|value| -value).collect::<Vec<_>>(), 1e-6);
+        }
         let (mut sums, a, b) = (plain.clone(), convert::<f64, f32>(&a), convert::<f64, f32>(&b));
         dense::add_products(&mut sums, &[(by_rows(&a, rows, inner), by_rows(&b, inner, columns)); 2]);
         assert_close("sum", &sums, &plain.iter().map(|value| 3.0 * value).collect::<Vec<_>>(), 1e-6);
+    }
+}
+
+#[test]
+fn logarithms_match_the_standard_library() {
+    let values: Vec<f32> = (0..1003).map(|at| 1.17f32.powi(at - 500)).chain([0.0, -1.0]).collect();
+    for set in InstructionSet::all() {
+        let mut found = values.clone();
+        set.floored_ln(&mut found, 1e-30);
+        assert_close(
+            "ln",
+            &convert(&found),
+            &values.iter().map(|&value| f64::from(value.max(1e-30)).ln()).collect::<Vec<_>>(),
+            2e-7,
+        );
     }
 }
 
@@ -171,7 +203,7 @@ fn the_inverse_of_a_known_matrix() {
 fn a_row_beyond_the_range_of_the_precision_gives_no_nan() {
     for set in InstructionSet::all() {
         let mut tile = Posteriors::<f32>::new(set, 2, 1, 1);
-        tile.load(&[1e30f32], None);
+        tile.load(Table::by_rows(&[1e30f32], 1), None);
         tile.soft(&Densities::new(&[0.0, 0.0], &[0.0, 1.0], Whitening::Diagonal(&[1.0, 1.0])));
         let mut posteriors = [0f32; 2];
         tile.write_values(&mut posteriors);

@@ -56,7 +56,10 @@ impl Detection {
             require!(false, "score {at} is {}; correct it or remove the trial", scores[at]);
         }
         require!(is_target.contains(&true), "there are no target trials, so no error rate can be measured; add some");
-        require!(is_target.contains(&false), "there are no nontarget trials, so no error rate can be measured; add some");
+        require!(
+            is_target.contains(&false),
+            "there are no nontarget trials, so no error rate can be measured; add some"
+        );
         let mut trials: Vec<(f64, bool)> = scores.iter().copied().zip(is_target.iter().copied()).collect();
         if trials.len() > 1 << 15 {
             trials.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
@@ -72,7 +75,8 @@ impl Detection {
         // Pool adjacent violators.
         let mut pooled: Vec<Counts> = Vec::new();
         for mut run in counts.iter().copied() {
-            while let Some(last) = pooled.pop_if(|last| last.targets * run.nontargets >= run.targets * last.nontargets) {
+            while let Some(last) = pooled.pop_if(|last| last.targets * run.nontargets >= run.targets * last.nontargets)
+            {
                 run = run + last;
             }
             pooled.push(run);
@@ -130,7 +134,10 @@ impl Detection {
     pub fn actual_dcf(&self, prior: f64) -> Result<f64> {
         check_prior(prior)?;
         let threshold = ((1.0 - prior) / prior).ln();
-        Ok(self.curve().nth(self.scores.partition_point(|&score| score < threshold)).map_or(1.0, |errors| errors.cost(prior)))
+        Ok(self
+            .curve()
+            .nth(self.scores.partition_point(|&score| score < threshold))
+            .map_or(1.0, |errors| errors.cost(prior)))
     }
 
     /// The cost of the scores as log-likelihood ratios, in bits: ½ mean log₂(1 + e⁻ˢ) over targets, plus
@@ -141,13 +148,18 @@ impl Detection {
 
     /// [`cllr`](Self::cllr) after the best calibration that keeps the order of the scores.
     pub fn min_cllr(&self) -> f64 {
-        let ratio = |run: &Counts| (run.targets / self.total.targets).ln() - (run.nontargets / self.total.nontargets).ln();
+        let ratio =
+            |run: &Counts| (run.targets / self.total.targets).ln() - (run.nontargets / self.total.nontargets).ln();
         self.bits(self.pooled.iter().map(|run| (ratio(run), run)))
     }
 
     fn bits<'a>(&self, runs: impl Iterator<Item = (f64, &'a Counts)>) -> f64 {
-        let cost = |count: f64, total: f64, x: f64| if count > 0.0 { count / total * (x.max(0.0) + (-x.abs()).exp().ln_1p()) } else { 0.0 };
-        let both = |(score, run): (f64, &Counts)| cost(run.targets, self.total.targets, -score) + cost(run.nontargets, self.total.nontargets, score);
+        let cost = |count: f64, total: f64, x: f64| {
+            if count > 0.0 { count / total * (x.max(0.0) + (-x.abs()).exp().ln_1p()) } else { 0.0 }
+        };
+        let both = |(score, run): (f64, &Counts)| {
+            cost(run.targets, self.total.targets, -score) + cost(run.nontargets, self.total.nontargets, score)
+        };
         runs.map(both).sum::<f64>() / (2.0 * LN_2)
     }
 }

@@ -47,9 +47,20 @@ impl<T: Real> Recording<T> {
     /// From sums of the frames themselves: Σ γ, Σ γ x and, unless empty, Σ γ x².
     pub fn from_uncentred<X: Real>(centres: &Arc<[f64]>, occupancy: &[X], first: &[X], second: &[X]) -> Result<Self> {
         let (components, length) = (occupancy.len(), centres.len());
-        let fits = length > 0 && length.is_multiple_of(components) && first.len() == length && [0, length].contains(&second.len());
-        require!(fits, "the sums need one entry for each of the model's {length} means, and the occupancies one a component");
-        let mut recording = Self { centres: centres.clone(), occupancy: convert(occupancy), first: Vec::with_capacity(length), second: Vec::new() };
+        let fits = length > 0
+            && length.is_multiple_of(components)
+            && first.len() == length
+            && [0, length].contains(&second.len());
+        require!(
+            fits,
+            "the sums need one entry for each of the model's {length} means, and the occupancies one a component"
+        );
+        let mut recording = Self {
+            centres: centres.clone(),
+            occupancy: convert(occupancy),
+            first: Vec::with_capacity(length),
+            second: Vec::new(),
+        };
         let features = length / components;
         for (component, n) in occupancy.iter().map(|n| n.wide()).enumerate() {
             let span = component * features..(component + 1) * features;
@@ -69,12 +80,20 @@ impl<T: Real> Recording<T> {
     /// A copy without the second-order sums.
     #[must_use]
     pub fn without_second(&self) -> Self {
-        Self { centres: self.centres.clone(), occupancy: self.occupancy.clone(), first: self.first.clone(), second: Vec::new() }
+        Self {
+            centres: self.centres.clone(),
+            occupancy: self.occupancy.clone(),
+            first: self.first.clone(),
+            second: Vec::new(),
+        }
     }
 
     fn check(&self) -> Result<()> {
         let is_finite = |values: &[T]| values.iter().fold(true, |all, &value| all & (value * T::ZERO == T::ZERO));
-        require!([&self.occupancy, &self.first, &self.second].iter().all(|sums| is_finite(sums)), "the statistics hold a value that is not finite");
+        require!(
+            [&self.occupancy, &self.first, &self.second].iter().all(|sums| is_finite(sums)),
+            "the statistics hold a value that is not finite"
+        );
         require!(self.occupancy.iter().all(|&n| n >= T::ZERO), "an occupancy is negative");
         Ok(())
     }
@@ -100,10 +119,20 @@ impl<T: Real> Stored for RecordingList<T> {
         let ([count, components], occupancy) = arrays.take::<T, 2>("occupancy")?;
         let first = arrays.take_shaped::<T, 2>("first", [count, centres.len()])?;
         let recording = |(occupancy, first): (&[T], &[T])| {
-            let recording = Recording { centres: centres.clone(), occupancy: occupancy.to_vec(), first: first.to_vec(), second: Vec::new() };
+            let recording = Recording {
+                centres: centres.clone(),
+                occupancy: occupancy.to_vec(),
+                first: first.to_vec(),
+                second: Vec::new(),
+            };
             recording.check().map(|()| recording)
         };
-        occupancy.chunks(components.max(1)).zip(first.chunks(centres.len().max(1))).map(recording).collect::<Result<_>>().map(Self)
+        occupancy
+            .chunks(components.max(1))
+            .zip(first.chunks(centres.len().max(1)))
+            .map(recording)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 }
 
@@ -116,7 +145,10 @@ pub struct Speakers<'a, T> {
 impl<'a, T: Real> Speakers<'a, T> {
     /// Each group is one speaker's recordings. All must come from one background model.
     pub fn new(groups: Vec<Vec<&'a Recording<T>>>) -> Result<Self> {
-        require!(!groups.is_empty() && groups.iter().all(|group| !group.is_empty()), "every speaker needs a recording, and there must be one speaker");
+        require!(
+            !groups.is_empty() && groups.iter().all(|group| !group.is_empty()),
+            "every speaker needs a recording, and there must be one speaker"
+        );
         let (centres, components) = (&groups[0][0].centres, groups[0][0].occupancy.len());
         for recording in groups.iter().flatten() {
             let is_alike = recording.occupancy.len() == components && recording.first.len() == centres.len();
@@ -135,7 +167,12 @@ impl<'a, T: Real> Speakers<'a, T> {
 
     /// Groups recordings by their labels, in the order of the labels.
     pub fn labelled<L: Ord>(recordings: &'a [Recording<T>], labels: &[L]) -> Result<Self> {
-        require!(recordings.len() == labels.len(), "there are {} labels for {} recordings", labels.len(), recordings.len());
+        require!(
+            recordings.len() == labels.len(),
+            "there are {} labels for {} recordings",
+            labels.len(),
+            recordings.len()
+        );
         let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
         labels.iter().zip(recordings).for_each(|(label, recording)| groups.entry(label).or_default().push(recording));
         Self::new(groups.into_values().collect())

@@ -29,7 +29,10 @@ impl<T: Real> Supervectors<T> {
 
     /// The score of each of these against each of `others`, by rows.
     pub fn scores(&self, others: &Self) -> Vec<T> {
-        parallel_product(by_rows(&self.values, self.rows(), self.length), by_rows(&others.values, others.rows(), others.length).transpose())
+        parallel_product(
+            by_rows(&self.values, self.rows(), self.length),
+            by_rows(&others.values, others.rows(), others.length).transpose(),
+        )
     }
 
     /// The score of each (row of these, row of `others`). A product of matrices is some thirty times as fast for each
@@ -62,21 +65,31 @@ impl<T: Real> Scorer<T> {
 
     /// The recordings' side of the linear score: (f − n U x) / frames, with x = (I + Uᵀ n U)⁻¹ Uᵀ f.
     pub fn probe<'a>(&self, recordings: impl IntoIterator<Item = &'a Recording<T>>) -> Result<Supervectors<T>> {
-        Ok(Supervectors { length: self.world.shape().length(), values: self.channel.compensated(&Speakers::each_alone(recordings)?)? })
+        Ok(Supervectors {
+            length: self.world.shape().length(),
+            values: self.channel.compensated(&Speakers::each_alone(recordings)?)?,
+        })
     }
 
     /// For each (speaker, test), the exact ln p(enrolment, test) − ln p(enrolment) − ln p(test).
     ///
     /// On real speech this is far less accurate than the linear score, because frames are not independent.
-    pub fn likelihood_ratios(&self, enrolled: &Speakers<T>, tests: &[&Recording<T>], pairs: &[(usize, usize)]) -> Result<Vec<f64>> {
+    pub fn likelihood_ratios(
+        &self,
+        enrolled: &Speakers<T>,
+        tests: &[&Recording<T>],
+        pairs: &[(usize, usize)],
+    ) -> Result<Vec<f64>> {
         let is_known = |&(speaker, test): &(usize, usize)| speaker < enrolled.groups().len() && test < tests.len();
         require!(pairs.iter().all(is_known), "a pair names a speaker or a test that is not there");
         if pairs.is_empty() {
             return Ok(Vec::new());
         }
-        let joined = pairs.iter().map(|&(speaker, test)| [enrolled.groups()[speaker].as_slice(), &[tests[test]]].concat());
+        let joined =
+            pairs.iter().map(|&(speaker, test)| [enrolled.groups()[speaker].as_slice(), &[tests[test]]].concat());
         let together = self.world.gains(&Speakers::new(joined.collect())?)?;
-        let (speakers, alone) = (self.world.gains(enrolled)?, self.world.gains(&Speakers::each_alone(tests.iter().copied())?)?);
+        let (speakers, alone) =
+            (self.world.gains(enrolled)?, self.world.gains(&Speakers::each_alone(tests.iter().copied())?)?);
         Ok(pairs.iter().zip(together).map(|(&(speaker, test), gain)| gain - speakers[speaker] - alone[test]).collect())
     }
 }

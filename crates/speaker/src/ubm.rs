@@ -40,10 +40,14 @@ pub fn train<X: Real>(
 ) -> Result<Fit<GaussianMixture>> {
     let (all, components) = (Rows::new(frames, columns)?, options.components);
     let count = all.all().rows();
-    require!((1..=count).contains(&components), "{count} frames cannot train {components} components; use fewer, or more speech");
+    require!(
+        (1..=count).contains(&components),
+        "{count} frames cannot train {components} components; use fewer, or more speech"
+    );
     let summary = Summary::new(&all, Order::Diagonal)?;
     let m_step = MaximumLikelihood::floored(&summary.variances(), VARIANCE_FLOOR);
-    let variances = summary.variances().iter().zip(&m_step.floor).map(|(variance, &floor)| variance.max(floor)).collect();
+    let variances =
+        summary.variances().iter().zip(&m_step.floor).map(|(variance, &floor)| variance.max(floor)).collect();
     let mut model = GaussianMixture::new(Covariance::Diagonal, vec![1.0], summary.mean.clone(), variances)?;
     let mut rng = ChaCha8Rng::seed_from_u64(options.seed);
     loop {
@@ -63,7 +67,8 @@ pub fn train<X: Real>(
 /// Splits the heaviest component in two, again and again, until there are `components`.
 fn split(model: &GaussianMixture, components: usize, rng: &mut ChaCha8Rng) -> Result<GaussianMixture> {
     let columns = model.columns();
-    let (mut weights, mut means, mut variances) = (model.weights().to_vec(), model.means().to_vec(), model.covariances().to_vec());
+    let (mut weights, mut means, mut variances) =
+        (model.weights().to_vec(), model.means().to_vec(), model.covariances().to_vec());
     while weights.len() < components {
         let heaviest = (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
         weights[heaviest] /= 2.0;

@@ -95,14 +95,14 @@ pub fn resume<M: Model>(
         fit.objective.push(objective);
         if -gain > e_step.rounding(objective) {
             fit.falls.push(fit.objective.len() - 1);
-            if m_step.is_exact() && !fit.just_repaired {
+            if m_step.is_exact() && !fit.may_fall {
                 fit.stop = StopReason::ObjectiveFell { by: -gain };
                 break;
             }
         }
 
         let previous = std::mem::replace(&mut fit.model, update.model);
-        fit.just_repaired = !update.repairs.is_empty();
+        fit.may_fall = !update.repairs.is_empty();
         fit.repairs.extend(update.repairs);
         let progress = Progress { objective: &fit.objective, previous: &previous, stats: &stats, model: &fit.model };
         for observer in observers.iter_mut() {

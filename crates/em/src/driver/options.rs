@@ -71,7 +71,8 @@ impl<M> FitOptions<M> {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        if let StopRule::Gain(tolerance) | StopRule::RelativeGain(tolerance) | StopRule::Step(tolerance, _) = self.stop {
+        if let StopRule::Gain(tolerance) | StopRule::RelativeGain(tolerance) | StopRule::Step(tolerance, _) = self.stop
+        {
             require!(tolerance >= 0.0, "the tolerance must be zero or more, not {tolerance}");
         }
         Ok(())

@@ -35,7 +35,8 @@ pub struct Fit<M> {
     pub falls: Vec<usize>,
     /// What any M step mended.
     pub repairs: BTreeSet<Repair>,
-    pub(super) just_repaired: bool,
+    /// Whether the next objective may be lower, as after a repair.
+    pub(super) may_fall: bool,
     /// The models before `model`, since SQUAREM's last leap.
     pub(super) trail: Vec<M>,
     pub(super) longest_leap: f64,
@@ -51,10 +52,16 @@ impl<M> Fit<M> {
             stop: StopReason::IterationLimit,
             falls: Vec::new(),
             repairs: BTreeSet::new(),
-            just_repaired: false,
+            may_fall: false,
             trail: Vec::new(),
             longest_leap: 1.0,
         }
+    }
+
+    /// A fit that goes on from a model whose last objective, perhaps on other data, was `objective`. That counts as its
+    /// first iteration.
+    pub fn warm(model: M, objective: f64) -> Self {
+        Self { objective: vec![objective], may_fall: true, ..Self::new(model) }
     }
 
     /// Whether the stop rule was met.
@@ -77,7 +84,7 @@ impl<M: Stored> Stored for Fit<M> {
             .with("falls", &[falls.len()], &falls)
             .with("repairs", &[self.repairs.len(), 2], &self.repairs.iter().flat_map(code).collect::<Vec<_>>())
             .with_number("evaluations", self.evaluations as f64)
-            .with_number("just_repaired", f64::from(self.just_repaired))
+            .with_number("may_fall", f64::from(self.may_fall))
             .with_number("longest_leap", self.longest_leap);
         self.trail.iter().enumerate().fold(arrays, |arrays, (at, model)| arrays.with_part(&format!("trail{at}"), model))
     }
@@ -90,7 +97,7 @@ impl<M: Stored> Stored for Fit<M> {
             fit.repairs.insert(if kind == 0.0 { Repair::Empty } else { Repair::Collapsed }(component as usize));
         }
         fit.evaluations = arrays.take_number("evaluations")? as usize;
-        fit.just_repaired = arrays.take_choice("just_repaired", &[false, true])?;
+        fit.may_fall = arrays.take_choice("may_fall", &[false, true])?;
         fit.longest_leap = arrays.take_number("longest_leap")?;
         for name in ["trail0", "trail1"] {
             if arrays.has_part(name) {

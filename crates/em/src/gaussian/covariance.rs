@@ -126,6 +126,7 @@ impl FromStr for Covariance {
 
     fn from_str(name: &str) -> Result<Self> {
         let found = Self::ALL.into_iter().find(|kind| kind.name() == name);
-        found.ok_or_else(|| Error::Invalid(format!("`{name}` is no covariance type; use full, tied, diag or spherical")))
+        found
+            .ok_or_else(|| Error::Invalid(format!("`{name}` is no covariance type; use full, tied, diag or spherical")))
     }
 }

@@ -37,7 +37,7 @@ impl<'a, T: Real> Aligner<'a, T> {
 
     /// The statistics and log-likelihood of one block, on one thread.
     pub fn gather<X: Real>(&self, block: RowBlock<X>, order: Order) -> Result<(MixtureStats, f64)> {
-        self.model.check_columns(block.columns)?;
+        self.model.check_columns(block.columns())?;
         // What is left out of a component is at most this fraction of the occupancy that its weight predicts.
         let fraction = if T::SINGLE { 1e-5 } else { 1e-20 };
         let negligible: Vec<f64> = self.model.weights().iter().map(|weight| fraction * weight).collect();
@@ -50,8 +50,9 @@ impl<'a, T: Real> Aligner<'a, T> {
         block: RowBlock<X>,
         mut read: impl FnMut(&Posteriors<T>, std::ops::Range<usize>),
     ) -> Result<()> {
-        self.model.check_columns(block.columns)?;
-        let mut tile = Posteriors::new(InstructionSet::chosen(), self.model.components(), block.columns, block.rows());
+        self.model.check_columns(block.columns())?;
+        let mut tile =
+            Posteriors::new(InstructionSet::chosen(), self.model.components(), block.columns(), block.rows());
         for part in block.chunks(tile.capacity()) {
             part.check_finite()?;
             tile.load(part.values, None);
@@ -83,7 +84,7 @@ pub(super) fn gather<T: Real, X: Real>(
         block.weights.filter(|_| unit > 0.0).map(|weights| weights.iter().map(|weight| weight / unit).collect());
     let block = RowBlock { weights: relative.as_deref().or(block.weights), ..block };
 
-    let mut tile = Posteriors::<T>::new(InstructionSet::chosen(), negligible.len(), block.columns, block.rows());
+    let mut tile = Posteriors::<T>::new(InstructionSet::chosen(), negligible.len(), block.columns(), block.rows());
     let (mut sums, mut log_likelihood, mut entropy) = (Moments::new(order, centres, negligible), 0.0, 0.0);
     for part in block.chunks(tile.capacity()) {
         tile.load(part.values, part.weights);
@@ -124,17 +125,29 @@ impl<'a, B: RowBlocks> Pass<'a, B> {
 
     /// Skips the check that every value is finite, which the table's [`Summary`] has made already.
     #[must_use]
-    pub fn after(self, _summary: &Summary) -> Self {
+    pub fn after(self, summary: &Summary) -> Self {
+        if summary.scatter.len() == summary.mean.len().pow(2) {
+            self.whole.get_or_init(|| Ok(summary.clone()));
+        }
         Self { is_checked: OnceLock::from(Ok(())), ..self }
     }
 
     /// Whether this pass runs in `f32`. Small tables never do: there is no time to save.
-    pub fn is_single(&self, model: &GaussianMixture) -> bool {
+    pub(super) fn is_single(&self, model: &GaussianMixture) -> bool {
         B::Value::SINGLE && self.data.shape().0 > 1024 && model.suits_single()
     }
 
+    /// The statistics that an M step needs, in `f32` or `f64`.
+    pub(super) fn gather_in(&self, model: &GaussianMixture, single: bool) -> Result<(MixtureStats, f64)> {
+        model.check_columns(self.data.shape().1)?;
+        match model.kind() {
+            Covariance::Tied => self.tied(model, single),
+            kind => self.moments(model, kind.order(), single),
+        }
+    }
+
     /// The statistics of any order, in `f32` or `f64`.
-    pub fn moments(&self, model: &GaussianMixture, order: Order, single: bool) -> Result<(MixtureStats, f64)> {
+    pub(super) fn moments(&self, model: &GaussianMixture, order: Order, single: bool) -> Result<(MixtureStats, f64)> {
         let check = || self.data.map_merge(|block| block.check_finite().map(|()| 0.0)).map(|_| ());
         self.is_checked.get_or_init(check).clone()?;
         if single { self.moments_in::<f32>(model, order) } else { self.moments_in::<f64>(model, order) }
@@ -171,11 +184,7 @@ impl<'a, B: RowBlocks> Pass<'a, B> {
 
 impl<B: RowBlocks> EStep<GaussianMixture> for Pass<'_, B> {
     fn gather(&self, model: &GaussianMixture) -> Result<(MixtureStats, f64)> {
-        model.check_columns(self.data.shape().1)?;
-        match model.kind() {
-            Covariance::Tied => self.tied(model, self.is_single(model)),
-            kind => self.moments(model, kind.order(), self.is_single(model)),
-        }
+        self.gather_in(model, self.is_single(model))
     }
 
     fn rounding(&self, objective: f64) -> f64 {

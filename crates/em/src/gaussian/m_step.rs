@@ -47,7 +47,8 @@ impl MaximumLikelihood {
         let columns = stats.columns();
         require!(stats.order == kind.order(), "these statistics do not suit {} covariances", kind.name());
         for amounts in [&self.added, &self.floor] {
-            let is_valid = amounts.len() == columns && amounts.iter().all(|amount| (0.0..f64::INFINITY).contains(amount));
+            let is_valid =
+                amounts.len() == columns && amounts.iter().all(|amount| (0.0..f64::INFINITY).contains(amount));
             require!(is_valid, "the regularisation needs a number of zero or more for each of {columns} columns");
         }
         let mut stats = stats.about_means();
@@ -63,7 +64,9 @@ impl MaximumLikelihood {
         }
         let counts = if kind == Covariance::Tied { &[total] } else { stats.occupancy.as_slice() };
         let mut covariances = Vec::with_capacity(counts.len() * kind.size(columns));
-        for (component, (scatter, &count)) in stats.second.chunks(stats.second.len() / counts.len()).zip(counts).enumerate() {
+        for (component, (scatter, &count)) in
+            stats.second.chunks(stats.second.len() / counts.len()).zip(counts).enumerate()
+        {
             match previous.filter(|_| count == 0.0) {
                 Some(previous) => covariances.extend(previous.covariance(component)),
                 None => self.push_covariance(kind, scatter, count, &mut covariances),
@@ -76,7 +79,7 @@ impl MaximumLikelihood {
         Ok(Update { model, repairs })
     }
 
-    fn push_covariance(&self, kind: Covariance, scatter: &[f64], count: f64, out: &mut Vec<f64>) {
+    pub(super) fn push_covariance(&self, kind: Covariance, scatter: &[f64], count: f64, out: &mut Vec<f64>) {
         let (columns, start, share) = (self.added.len(), out.len(), if count > 0.0 { 1.0 / count } else { 0.0 });
         let stride = if kind.order() == Order::Full { columns + 1 } else { 1 };
         let variance = |column: usize| (scatter[column * stride] * share).max(0.0) + self.added[column];

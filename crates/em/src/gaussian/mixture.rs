@@ -1,6 +1,7 @@
 //! The model.
 
 use std::f64::consts::TAU;
+use std::sync::OnceLock;
 
 use emjay_kernels::Densities;
 
@@ -8,12 +9,13 @@ use super::{Covariance, MixtureStats};
 use crate::{Arrays, Error, Model, Real, Result, Stored, require};
 
 /// p(x) = Σ_c w_c N(x | μ_c, Σ_c).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct GaussianMixture {
     kind: Covariance,
     weights: Vec<f64>,
     means: Vec<f64>,
-    covariances: Vec<f64>,
+    /// Derived on first use if the mixture was built from factors: prediction does not need them.
+    covariances: OnceLock<Vec<f64>>,
     /// Upper triangular W_c, with W_c W_cᵀ = Σ_c⁻¹.
     factors: Vec<f64>,
     /// ln w_c + ln |W_c| − ½ columns ln 2π.
@@ -56,8 +58,7 @@ impl GaussianMixture {
             let precisions: Vec<f64> = factors.chunks(size).flat_map(|factor| kind.precision(factor)).collect();
             return Self::from_precisions(kind, weights, means, &precisions);
         }
-        let covariances = factors.chunks(size).flat_map(|factor| kind.unwhiten(factor)).collect();
-        Ok(Self::assemble(kind, weights, means, covariances, factors))
+        Ok(Self { covariances: OnceLock::new(), ..Self::assemble(kind, weights, means, Vec::new(), factors) })
     }
 
     /// From parts that are known to be valid.
@@ -68,19 +69,18 @@ impl GaussianMixture {
         covariances: Vec<f64>,
         factors: Vec<f64>,
     ) -> Self {
-        let mut mixture = Self { kind, weights, means, covariances, factors, offsets: Vec::new() };
+        let mut mixture = Self { kind, weights, means, covariances: covariances.into(), factors, offsets: Vec::new() };
         let constant = 0.5 * mixture.columns() as f64 * TAU.ln();
         let offset = |(component, weight): (usize, &f64)| weight.ln() + mixture.log_factor(component) - constant;
         mixture.offsets = mixture.weights.iter().enumerate().map(offset).collect();
         mixture
     }
 
-    /// The same components, with `log_weights` in place of ln w wherever a density is taken.
-    #[must_use]
-    pub fn with_log_weights(mut self, log_weights: &[f64]) -> Self {
+    /// The same components with other weights, and with `log_weights` in place of ln w wherever a density is taken.
+    pub(super) fn reweighted(&self, weights: Vec<f64>, log_weights: &[f64]) -> Self {
         let constant = 0.5 * self.columns() as f64 * TAU.ln();
-        self.offsets = (0..self.components()).map(|at| log_weights[at] + self.log_factor(at) - constant).collect();
-        self
+        let offsets = (0..self.components()).map(|at| log_weights[at] + self.log_factor(at) - constant).collect();
+        Self { weights, offsets, ..self.clone() }
     }
 
     /// The form of the covariances.
@@ -115,17 +115,26 @@ impl GaussianMixture {
 
     /// Σ, in the shape that [`Covariance`] gives.
     pub fn covariances(&self) -> &[f64] {
-        &self.covariances
+        self.covariances.get_or_init(|| self.each_factor().flat_map(|factor| self.kind.unwhiten(factor)).collect())
     }
 
     /// One component's covariance.
     pub fn covariance(&self, component: usize) -> &[f64] {
-        &self.covariances[self.kind.of(&self.covariances, component, self.columns())]
+        &self.covariances()[self.kind.of(&self.factors, component, self.columns())]
     }
 
     /// The upper triangular W with W Wᵀ = Σ⁻¹, shaped like the covariances.
     pub fn factors(&self) -> &[f64] {
         &self.factors
+    }
+
+    fn each_factor(&self) -> impl Iterator<Item = &[f64]> {
+        self.factors.chunks(self.kind.size(self.columns()))
+    }
+
+    /// Σ⁻¹, shaped like the covariances.
+    pub fn precisions(&self) -> Vec<f64> {
+        self.each_factor().flat_map(|factor| self.kind.precision(factor)).collect()
     }
 
     /// One component's factor.
@@ -147,7 +156,7 @@ impl GaussianMixture {
 
     /// The number of free parameters, as BIC counts them.
     pub fn free_parameters(&self) -> usize {
-        let (columns, covariances) = (self.columns(), self.covariances.len() / self.kind.size(self.columns()));
+        let (columns, covariances) = (self.columns(), self.factors.len() / self.kind.size(self.columns()));
         let each = if self.kind.is_matrix() { columns * (columns + 1) / 2 } else { self.kind.size(columns) };
         self.components() - 1 + self.means.len() + covariances * each
     }
@@ -156,11 +165,11 @@ impl GaussianMixture {
     pub fn suits_single(&self) -> bool {
         let (columns, size) = (self.columns(), self.kind.size(self.columns()));
         let suits = |(covariance, factor): (&[f64], &[f64])| {
-            (0..columns).map(|column| self.kind.diagonal(column, columns)).all(|at| {
-                (1e-20..1e20).contains(&covariance[at]) && covariance[at] * factor[at] * factor[at] < 2e3
-            })
+            (0..columns)
+                .map(|column| self.kind.diagonal(column, columns))
+                .all(|at| (1e-20..1e20).contains(&covariance[at]) && covariance[at] * factor[at] * factor[at] < 2e3)
         };
-        self.covariances.chunks(size).zip(self.factors.chunks(size)).all(suits)
+        self.covariances().chunks(size).zip(self.factors.chunks(size)).all(suits)
             && self.means.iter().all(|mean| mean.abs() < 1e14)
     }
 
@@ -190,7 +199,10 @@ fn check(kind: Covariance, weights: &[f64], means: &[f64], spreads: &[f64]) -> R
         kind.name(),
         spreads.len()
     );
-    require!(weights.iter().chain(means).chain(spreads).all(|value| value.is_finite()), "a parameter is not finite");
+    require!(
+        [weights, means, spreads].iter().all(|values| values.iter().fold(true, |all, value| all & value.is_finite())),
+        "a parameter is not finite"
+    );
     require!(
         weights.iter().all(|&weight| weight >= 0.0) && weights.iter().any(|&weight| weight > 0.0),
         "the weights must be zero or more, and not all zero"
@@ -209,7 +221,7 @@ impl Stored for GaussianMixture {
             .with_number("covariance_type", f64::from(self.kind as u8))
             .with("weights", &[self.components()], &self.weights)
             .with("means", &[self.components(), self.columns()], &self.means)
-            .with("covariances", &[self.covariances.len() / size, size], &self.covariances)
+            .with("covariances", &[self.factors.len() / size, size], self.covariances())
     }
 
     fn from_arrays(mut arrays: Arrays) -> Result<Self> {

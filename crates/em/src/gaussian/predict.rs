@@ -60,7 +60,9 @@ impl GaussianMixture {
     ) -> Result<()> {
         let needed = rows.all().rows() * width;
         require!(out.len() == needed, "the output has room for {} values, not {needed}", out.len());
-        if single && X::SINGLE && self.suits_single() {
+        // Judging a matrix takes as long as some rows do.
+        let is_worth_judging = !self.kind().is_matrix() || rows.all().rows() > 2 * self.columns();
+        if single && X::SINGLE && is_worth_judging && self.suits_single() {
             read_in::<f32, X, O, R>(&Aligner::new(self, alignment), rows, width, out)
         } else {
             read_in::<f64, X, O, R>(&Aligner::new(self, alignment), rows, width, out)

@@ -56,7 +56,9 @@ impl MixtureStats {
                 Order::Full => {
                     for (i, row) in second.chunks_mut(columns).enumerate() {
                         let (half, own) = (first[i], shift[i]);
-                        row.iter_mut().zip(shift.iter().zip(&*first)).for_each(|(sum, (e, h))| *sum += half * e + own * h);
+                        row.iter_mut()
+                            .zip(shift.iter().zip(&*first))
+                            .for_each(|(sum, (e, h))| *sum += half * e + own * h);
                     }
                 }
             }
@@ -68,7 +70,9 @@ impl MixtureStats {
     /// Each component's mean; its centre, if it has no rows.
     pub fn means(&self) -> Vec<f64> {
         let (columns, mut means) = (self.columns(), self.centres.clone());
-        for ((mean, first), &occupancy) in means.chunks_mut(columns).zip(self.first.chunks(columns)).zip(&self.occupancy) {
+        for ((mean, first), &occupancy) in
+            means.chunks_mut(columns).zip(self.first.chunks(columns)).zip(&self.occupancy)
+        {
             if occupancy > 0.0 {
                 mean.iter_mut().zip(first).for_each(|(mean, first)| *mean += first / occupancy);
             }

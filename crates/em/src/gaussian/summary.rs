@@ -3,7 +3,7 @@
 use emjay_kernels::Order;
 
 use super::e_step::gather;
-use crate::{Error, Real, Result, RowBlocks};
+use crate::{Error, Result, RowBlocks};
 
 /// The weighted moments of a table whose values are all finite.
 #[derive(Clone, Debug)]
@@ -22,11 +22,15 @@ impl Summary {
         // Sums about a row of the data itself are exactly zero for a constant column.
         let origin: Vec<f64> = data.visit(0, |block| {
             let row = (0..block.rows()).find(|&row| block.weight(row) > 0.0).unwrap_or(0);
-            Ok(block.row(row).iter().map(|value| value.wide()).collect())
+            Ok(block.row(row).collect())
         })?;
         let (stats, _) = data.map_merge(|block| {
-            block.check_finite()?;
-            Ok(gather::<f64, _>(block, &origin, order, &[0.0], |tile, _| tile.given(|_, _| 1.0)))
+            let mut checked = Ok(());
+            let sums = gather::<f64, _>(block, &origin, order, &[0.0], |tile, part| {
+                checked = checked.clone().and_then(|()| part.check_finite());
+                tile.given(|_, _| 1.0);
+            });
+            checked.map(|()| sums)
         })?;
         let stats = stats.about_means();
         let summary = Self { total: stats.total(), mean: stats.centres, scatter: stats.second };

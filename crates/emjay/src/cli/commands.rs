@@ -33,8 +33,13 @@ pub(super) fn execute(command: Command, seed: u64, progress: &Progress, log: &mu
             let (verifier, corpus) = (Verifier::load(&model)?, open(&corpus, &output, &[&model])?);
             let speakers = corpus.speakers()?.len();
             let weight = weight.unwrap_or_else(|| Verifier::adaptation_weight(speakers));
-            verifier.adapt(&Labelled::read(&corpus, verifier.front_end(), log)?.examples(), Some(weight), log)?.save(&output)?;
-            let report = Report::default().both("speakers", speakers).line("weight", format!("{weight:.3}")).field("weight", weight);
+            verifier
+                .adapt(&Labelled::read(&corpus, verifier.front_end(), log)?.examples(), Some(weight), log)?
+                .save(&output)?;
+            let report = Report::default()
+                .both("speakers", speakers)
+                .line("weight", format!("{weight:.3}"))
+                .field("weight", weight);
             Ok(finish(report, Some(&output), log))
         }
         Command::Enroll { model, corpus, output, add } => enroll(&model, &corpus, &output, add, log),
@@ -61,7 +66,8 @@ fn open(corpus: &Path, output: &Path, inputs: &[&Path]) -> Result<Corpus> {
 }
 
 fn finish(report: Report, output: Option<&Path>, log: &Log) -> Report {
-    let mut report = report.line("time", format!("{:.1} s", log.seconds.values().sum::<f64>())).field("seconds", &log.seconds);
+    let mut report =
+        report.line("time", format!("{:.1} s", log.seconds.values().sum::<f64>())).field("seconds", &log.seconds);
     if !log.objective.is_empty() {
         report = report.field("objective", &log.objective);
     }
@@ -73,7 +79,9 @@ fn run(folder: &Path, output: Option<&Path>, experiment: Experiment, seed: u64, 
         if output.is_file() {
             return Err(emjay_formats::Error::file(output, "the output is a file; give the name of a folder").into());
         }
-        Outcome::FILES.iter().try_for_each(|name| check_output(&output.join(name), [folder.join("trials.txt").as_path()]))?;
+        Outcome::FILES
+            .iter()
+            .try_for_each(|name| check_output(&output.join(name), [folder.join("trials.txt").as_path()]))?;
     }
     let Experiment { adapt_weight, scoring, training } = experiment;
     let outcome = pipeline::run(folder, &TrainingOptions { seed, ..training }, adapt_weight, scoring, log)?;
@@ -85,7 +93,9 @@ fn run(folder: &Path, output: Option<&Path>, experiment: Experiment, seed: u64, 
             let scores: Vec<f64> = outcome.scores.iter().filter_map(|score| score.to_string().parse().ok()).collect();
             evaluate::report(report, &scores, &labels, &[])?
         }
-        Err(_) => report.line("trials", format!("{}, without labels", outcome.scores.len())).field("trials", outcome.scores.len()),
+        Err(_) => report
+            .line("trials", format!("{}, without labels", outcome.scores.len()))
+            .field("trials", outcome.scores.len()),
     };
     Ok(finish(report, output, log))
 }
@@ -115,7 +125,15 @@ fn take_turn(file: &Path) -> Result<Option<File>> {
     Ok(lock().map_err(emjay_formats::Error::writing(file))?)
 }
 
-fn score(model: &Path, speakers: Option<&Path>, corpus: &Path, output: &Path, trials: Option<&Path>, scoring: Scoring, log: &mut Log) -> Result<Report> {
+fn score(
+    model: &Path,
+    speakers: Option<&Path>,
+    corpus: &Path,
+    output: &Path,
+    trials: Option<&Path>,
+    scoring: Scoring,
+    log: &mut Log,
+) -> Result<Report> {
     let inputs: Vec<&Path> = [Some(model), speakers, trials].into_iter().flatten().collect();
     let (verifier, corpus) = (Verifier::load(model)?, open(corpus, output, &inputs)?);
     let enrolled = speakers.map(|speakers| Enrolled::load(speakers, &verifier)).transpose()?;

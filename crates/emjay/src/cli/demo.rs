@@ -28,21 +28,26 @@ pub(super) fn write_corpus(folder: &Path, seed: u64, log: &mut Log) -> Result<()
                 (false, _) => "test".to_owned(),
             };
             let samples = Voice::new(seed.wrapping_mul(1000).wrapping_add(voice)).say(session, take, SECONDS);
-            write(&folder.join(place).join(id((voice, session, take)) + ".wav"), &wav(&samples).map_err(Error::invalid)?)?;
+            write(
+                &folder.join(place).join(id((voice, session, take)) + ".wav"),
+                &wav(&samples).map_err(Error::invalid)?,
+            )?;
             stage.advance()
         })
     })?;
     let mut trials = String::new();
     for speaker in TRAINING..TRAINING + TESTED {
         for &test in all.iter().filter(|&&(voice, session, _)| voice >= TRAINING && session > 0) {
-            trials += &format!("voice{speaker:02} {} {}\n", id(test), if test.0 == speaker { "target" } else { "nontarget" });
+            trials +=
+                &format!("voice{speaker:02} {} {}\n", id(test), if test.0 == speaker { "target" } else { "nontarget" });
         }
     }
     write(&folder.join("trials.txt"), trials.as_bytes())
 }
 
 fn wav(samples: &[f32]) -> hound::Result<Vec<u8>> {
-    let spec = hound::WavSpec { channels: 1, sample_rate: RATE, bits_per_sample: 16, sample_format: hound::SampleFormat::Int };
+    let spec =
+        hound::WavSpec { channels: 1, sample_rate: RATE, bits_per_sample: 16, sample_format: hound::SampleFormat::Int };
     let mut bytes = Cursor::new(Vec::new());
     let mut writer = hound::WavWriter::new(&mut bytes, spec)?;
     samples.iter().try_for_each(|sample| writer.write_sample((sample * 32767.0) as i16))?;

@@ -15,7 +15,9 @@ pub(super) fn report(path: &Path) -> Result<Report> {
         return Ok(corpus(&Corpus::open(path)?));
     }
     let mut start = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(16).read_to_end(&mut start)).map_err(emjay_formats::Error::reading(path))?;
+    std::fs::File::open(path)
+        .and_then(|file| file.take(16).read_to_end(&mut start))
+        .map_err(emjay_formats::Error::reading(path))?;
     if Container::starts(&start) || path.extension().is_some_and(|extension| extension == "emjay") {
         return Container::load(path, stored);
     }
@@ -35,12 +37,21 @@ fn stored(container: Container) -> Result<Report> {
     let report = if container.kind == "speakers" {
         let enrolled = Enrolled::from_container(container)?;
         let names: Vec<&str> = enrolled.names().collect();
-        speakers(&enrolled).line("names", names.join(", ")).field("names", names).both("model", settings["model"].as_str().unwrap_or_default())
+        speakers(&enrolled)
+            .line("names", names.join(", "))
+            .field("names", names)
+            .both("model", settings["model"].as_str().unwrap_or_default())
     } else {
+        let enrolled =
+            (container.kind == "verifier").then(|| Enrolled::from_container(container.clone())).transpose()?;
         let verifier = Verifier::from_container(container)?;
-        model(&verifier).both("sample_rate", verifier.front_end().mfcc.framing.sample_rate).both("fingerprint", verifier.fingerprint()).field("settings", settings)
+        model(&verifier)
+            .then(enrolled.as_ref().map(speakers).unwrap_or_default())
+            .both("sample_rate", verifier.front_end().mfcc.framing.sample_rate)
+            .both("fingerprint", verifier.fingerprint())
+            .field("settings", verifier.settings())
     };
-    Ok(Report { fields: kind.fields.into_iter().chain(report.fields).collect(), text: kind.text + &report.text })
+    Ok(kind.then(report))
 }
 
 pub(super) fn model(verifier: &Verifier) -> Report {
@@ -65,11 +76,17 @@ fn audio(path: &Path) -> Result<Report> {
     }
     let (header, rms) = (reader.header(), (energy / frames.max(1) as f64).sqrt());
     if !rms.is_finite() {
-        return Err(emjay_formats::Error::file(path, "some samples are not finite numbers; export the audio again").into());
+        return Err(
+            emjay_formats::Error::file(path, "some samples are not finite numbers; export the audio again").into()
+        );
     }
-    let report = Report::default().both("kind", "audio").both("format", header.format).both("sample_rate", header.sample_rate);
+    let report =
+        Report::default().both("kind", "audio").both("format", header.format).both("sample_rate", header.sample_rate);
     let report = report.both("channels", header.channels).both("frames", frames);
-    Ok(report.line("length", format!("{:.2} s", frames as f64 / f64::from(header.sample_rate))).line("rms", format!("{rms:.6}")).field("rms", rms))
+    Ok(report
+        .line("length", format!("{:.2} s", frames as f64 / f64::from(header.sample_rate)))
+        .line("rms", format!("{rms:.6}"))
+        .field("rms", rms))
 }
 
 fn corpus(corpus: &Corpus) -> Report {
@@ -83,5 +100,9 @@ fn corpus(corpus: &Corpus) -> Report {
 fn trials(kind: &str, trials: &Trials) -> Report {
     let count = |label| trials.list.iter().filter(|trial| trial.is_target == Some(label)).count();
     let report = Report::default().both("kind", kind).both("trials", trials.list.len());
-    report.both("speakers", trials.enrolled.len()).both("recordings", trials.tests.len()).both("targets", count(true)).both("nontargets", count(false))
+    report
+        .both("speakers", trials.enrolled.len())
+        .both("recordings", trials.tests.len())
+        .both("targets", count(true))
+        .both("nontargets", count(false))
 }

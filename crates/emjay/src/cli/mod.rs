@@ -37,6 +37,12 @@ impl Report {
         self
     }
 
+    /// Adds all of another report.
+    fn then(mut self, other: Self) -> Self {
+        self.fields.extend(other.fields);
+        Self { text: self.text + &other.text, ..self }
+    }
+
     /// Adds to both.
     fn both(self, key: &str, value: impl serde::Serialize + std::fmt::Display) -> Self {
         self.line(&key.replace('_', " "), &value).field(key, value)
@@ -57,16 +63,22 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) ->
     }
     let progress = Progress::new(common.quiet);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(common.threads.map_or(0, usize::from)).build();
-    let result = pool.map_err(Error::invalid).and_then(|pool| pool.install(|| commands::execute(command, common.seed, &progress, &mut Log::new(&progress))));
+    let result = pool
+        .map_err(Error::invalid)
+        .and_then(|pool| pool.install(|| commands::execute(command, common.seed, &progress, &mut Log::new(&progress))));
     progress.clear();
     let text = match result {
         Ok(report) if common.json => format!("{}\n", Value::Object(report.fields)),
         Ok(report) => report.text,
-        Err(Error::File(emjay_formats::Error::Write { source, .. })) if source.kind() == ErrorKind::BrokenPipe => return 0,
+        Err(Error::File(emjay_formats::Error::Write { source, .. })) if source.kind() == ErrorKind::BrokenPipe => {
+            return 0;
+        }
         Err(error) => return fail(&error, 1),
     };
     match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => fail(&format!("standard output cannot be written: {error}"), 1),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            fail(&format!("standard output cannot be written: {error}"), 1)
+        }
         _ => 0,
     }
 }

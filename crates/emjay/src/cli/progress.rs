@@ -15,7 +15,8 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new(is_quiet: bool) -> Self {
-        let style = ProgressStyle::with_template("{msg:>11} [{bar:40}] {pos}/{len}").map(|style| style.progress_chars("=> "));
+        let style =
+            ProgressStyle::with_template("{msg:>11} [{bar:40}] {pos}/{len}").map(|style| style.progress_chars("=> "));
         let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::new(0) };
         Self { bar: bar.with_style(style.expect("the template is valid")), is_quiet }
     }

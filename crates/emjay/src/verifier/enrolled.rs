@@ -37,16 +37,23 @@ impl Verifier {
     pub fn enroll(&self, examples: &[Example], log: &mut Log) -> Result<Enrolled> {
         let (names, speech) = split(examples);
         let views = log.stage("enrolment", speech.len() * self.systems.len(), |stage| {
-            let sums = |(view, system): (usize, &super::System)| align(&self.settings, (view, &system.ubm), &speech, Order::First, stage);
+            let sums = |(view, system): (usize, &super::System)| {
+                align(&self.settings, (view, &system.ubm), &speech, Order::First, stage)
+            };
             self.systems.iter().enumerate().map(sums).collect()
         })?;
-        let mut enrolled = Enrolled { model: self.fingerprint().to_owned(), speakers: BTreeMap::new() };
+        let mut enrolled = Enrolled::none(self);
         enrolled.insert(names, views);
         Ok(enrolled)
     }
 }
 
 impl Enrolled {
+    /// No speakers yet, for this model.
+    pub fn none(verifier: &Verifier) -> Self {
+        Self { model: verifier.fingerprint().to_owned(), speakers: BTreeMap::new() }
+    }
+
     /// Adds recordings, whose sums come view by view.
     fn insert<'a>(&mut self, names: impl IntoIterator<Item = &'a str>, views: Vec<Vec<Recording<f32>>>) {
         let mut views: Vec<_> = views.into_iter().map(Vec::into_iter).collect();
@@ -82,7 +89,10 @@ impl Enrolled {
 
     /// Fails unless these speakers were enrolled with the model of this fingerprint.
     pub fn check_model(&self, fingerprint: &str) -> Result<()> {
-        require!(self.model == fingerprint, "these speakers were enrolled with another model; use that one, or enroll them again");
+        require!(
+            self.model == fingerprint,
+            "these speakers were enrolled with another model; use that one, or enroll them again"
+        );
         Ok(())
     }
 
@@ -97,13 +107,19 @@ impl Enrolled {
         let recordings = || self.speakers.values().flatten();
         let views = recordings().next().map_or(0, Vec::len);
         let list = |view: usize| RecordingList(recordings().map(|views| views[view].clone()).collect());
-        let arrays = (0..views).fold(Arrays::default(), |arrays, view| arrays.with_part(&format!("view{view}"), &list(view)));
+        let arrays =
+            (0..views).fold(Arrays::default(), |arrays, view| arrays.with_part(&format!("view{view}"), &list(view)));
         let speakers = self.speakers.iter().map(|(name, recordings)| (name.clone(), recordings.len())).collect();
-        Container { kind: "speakers".into(), settings: serde_json::json!(Index { model: self.model.clone(), speakers, views }), arrays }
+        Container {
+            kind: "speakers".into(),
+            settings: serde_json::json!(Index { model: self.model.clone(), speakers, views }),
+            arrays,
+        }
     }
 
     /// From their stored form.
-    pub fn from_container(mut container: Container) -> Result<Self> {
+    pub fn from_container(container: Container) -> Result<Self> {
+        let mut container = container.part("speakers");
         let Index { model, speakers, views } = container.settings_of("speakers")?;
         let view = |view| Ok(container.arrays.take_part::<RecordingList<f32>>(&format!("view{view}"))?.0);
         let views = (0..views).map(view).collect::<Result<Vec<_>>>()?;

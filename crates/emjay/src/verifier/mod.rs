@@ -63,7 +63,8 @@ impl Verifier {
     }
 
     /// From its stored form. For bytes in memory, call [`Container::from_bytes`] first.
-    pub fn from_container(mut container: Container) -> Result<Self> {
+    pub fn from_container(container: Container) -> Result<Self> {
+        let mut container = container.part("model");
         let (settings, fingerprint): (Settings, _) = (container.settings_of("model")?, container.checksum());
         let (FrontEnd { mfcc, views, .. }, mut systems) = (&settings.front_end, Vec::new());
         require!(!views.is_empty(), "the model has no front end");
@@ -71,7 +72,10 @@ impl Verifier {
         for (view, options) in views.iter().enumerate() {
             let system: System = container.arrays.take_part(&format!("view{view}"))?;
             options.check()?;
-            require!(system.ubm.columns() == options.columns(mfcc.cepstra), "the background model does not fit the front end");
+            require!(
+                system.ubm.columns() == options.columns(mfcc.cepstra),
+                "the background model does not fit the front end"
+            );
             systems.push(system);
         }
         Ok(Self { settings, systems, fingerprint: fingerprint.into() })
@@ -100,7 +104,12 @@ fn align(
     let align = |speech: &&Speech| {
         stage.advance()?;
         let features = settings.front_end.features(speech, view)?;
-        Ok(Recording::align(&aligner, &centres, speech.frames().chunks(4096).map(|frames| features.rows(frames)), order)?)
+        Ok(Recording::align(
+            &aligner,
+            &centres,
+            speech.frames().chunks(4096).map(|frames| features.rows(frames)),
+            order,
+        )?)
     };
     recordings.par_iter().with_max_len(4).map(align).collect()
 }

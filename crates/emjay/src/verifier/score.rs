@@ -51,10 +51,15 @@ impl Verifier {
         log: &mut Log,
     ) -> Result<Vec<f32>> {
         enrolled.check_model(self.fingerprint())?;
-        let mut runs: Vec<Run> = tests.chunks(TESTS_AT_ONCE).map(|tests| Run { tests, pairs: Vec::new(), places: Vec::new() }).collect();
+        let mut runs: Vec<Run> =
+            tests.chunks(TESTS_AT_ONCE).map(|tests| Run { tests, pairs: Vec::new(), places: Vec::new() }).collect();
         let mut scores = Vec::new();
         for (speaker, test) in pairs {
-            require!(speaker < speakers.len() && test < tests.len(), "trial {} names a speaker or a test that is not there", scores.len());
+            require!(
+                speaker < speakers.len() && test < tests.len(),
+                "trial {} names a speaker or a test that is not there",
+                scores.len()
+            );
             runs[test / TESTS_AT_ONCE].pairs.push((speaker, test % TESTS_AT_ONCE));
             runs[test / TESTS_AT_ONCE].places.push(scores.len());
             scores.push(0.0);
@@ -65,12 +70,23 @@ impl Verifier {
                 self.add_scores(view, &Speakers::new(groups)?, &runs, scoring, stage, &mut scores)
             })
         })?;
-        require!(scores.iter().all(|score| score.is_finite()), "a score is not finite: the model does not suit this audio; train it again");
+        require!(
+            scores.iter().all(|score| score.is_finite()),
+            "a score is not finite: the model does not suit this audio; train it again"
+        );
         Ok(scores)
     }
 
     /// Adds one view's share of each score.
-    fn add_scores(&self, view: usize, speakers: &Speakers<f32>, runs: &[Run], scoring: Scoring, stage: Stage, scores: &mut [f32]) -> Result<()> {
+    fn add_scores(
+        &self,
+        view: usize,
+        speakers: &Speakers<f32>,
+        runs: &[Run],
+        scoring: Scoring,
+        stage: Stage,
+        scores: &mut [f32],
+    ) -> Result<()> {
         let (system, share) = (&self.systems[view], 1.0 / self.systems.len() as f64);
         let prepared = system.prepared()?;
         let targets = prepared.scorer.enroll(speakers)?;

@@ -38,7 +38,8 @@ impl System {
             return Ok(prepared);
         }
         let scorer = Scorer::new(&self.jfa);
-        let (cohort_speakers, cohort_tests) = (scorer.enroll(&Speakers::each_alone(&self.cohort.0)?)?, scorer.probe(&self.cohort.0)?);
+        let (cohort_speakers, cohort_tests) =
+            (scorer.enroll(&Speakers::each_alone(&self.cohort.0)?)?, scorer.probe(&self.cohort.0)?);
         Ok(self.prepared.get_or_init(|| Prepared { scorer, cohort_speakers, cohort_tests }))
     }
 }
@@ -63,9 +64,11 @@ impl Stored for System {
     }
 
     fn from_arrays(mut arrays: Arrays) -> Result<Self> {
-        let system = Self::new(arrays.take_part("ubm")?, arrays.take_part("jfa")?, Arc::new(arrays.take_part("cohort")?));
+        let system =
+            Self::new(arrays.take_part("ubm")?, arrays.take_part("jfa")?, Arc::new(arrays.take_part("cohort")?));
         let (ubm, shape) = (&system.ubm, system.jfa.shape());
-        let fits = ubm.kind() == Covariance::Diagonal && (ubm.components(), ubm.columns()) == (shape.components, shape.features);
+        let fits = ubm.kind() == Covariance::Diagonal
+            && (ubm.components(), ubm.columns()) == (shape.components, shape.features);
         require!(fits, "the factor model does not fit the background model");
         Ok(system)
     }

@@ -36,13 +36,20 @@ impl Verifier {
         let settings = options.resolve(BTreeSet::from_iter(&labels).len(), examples.len(), frames)?;
         let mut systems = Vec::new();
         for view in 0..settings.front_end.views.len() {
-            let options = UbmOptions { components: settings.components, iterations: UBM_ITERATIONS, seed: settings.seed };
+            let options =
+                UbmOptions { components: settings.components, iterations: UBM_ITERATIONS, seed: settings.seed };
             let sample = log.stage("ubm", 0, |_| sample(&settings, view, &speech, frames))?;
             let columns = settings.front_end.views[view].columns(settings.front_end.mfcc.cepstra);
-            let ubm = log.fit("ubm", options.total_iterations(), move |mut stage| ubm::train(&sample, columns, &options, &mut stage))?;
-            let recordings = log.stage("alignment", speech.len(), |stage| align(&settings, (view, &ubm), &speech, Order::Diagonal, stage))?;
+            let ubm = log.fit("ubm", options.total_iterations(), move |mut stage| {
+                ubm::train(&sample, columns, &options, &mut stage)
+            })?;
+            let recordings = log.stage("alignment", speech.len(), |stage| {
+                align(&settings, (view, &ubm), &speech, Order::Diagonal, stage)
+            })?;
             let speakers = Speakers::labelled(&recordings, &labels)?;
-            let jfa = log.fit("factors", settings.iterations, |mut stage| settings.training().fit(&ubm, &speakers, &mut [&mut stage]))?;
+            let jfa = log.fit("factors", settings.iterations, |mut stage| {
+                settings.training().fit(&ubm, &speakers, &mut [&mut stage])
+            })?;
             systems.push(System::new(ubm, jfa, Arc::new(cohort(&examples, &recordings))));
         }
         Ok(Self { settings, systems, fingerprint: OnceLock::new() })
@@ -64,7 +71,8 @@ impl Verifier {
         let systems = log.stage("adaptation", speech.len() * self.systems.len(), |stage| {
             let adapt = |(view, system): (usize, &System)| {
                 let recordings = align(&self.settings, (view, &system.ubm), &speech, Order::Diagonal, stage)?;
-                let jfa = system.jfa.adapted(&Speakers::labelled(&recordings, &labels)?, training.inference, free, weight)?;
+                let jfa =
+                    system.jfa.adapted(&Speakers::labelled(&recordings, &labels)?, training.inference, free, weight)?;
                 Ok(System::new(system.ubm.clone(), jfa, system.cohort.clone()))
             };
             self.systems.iter().enumerate().map(adapt).collect()
@@ -85,7 +93,8 @@ fn sample(settings: &Settings, view: usize, speech: &[&Speech], frames: usize) -
         credit = (credit + wanted) % frames;
         credit < wanted
     };
-    let chosen: Vec<Vec<u32>> = speech.iter().map(|speech| speech.frames().iter().copied().filter(&mut is_chosen).collect()).collect();
+    let chosen: Vec<Vec<u32>> =
+        speech.iter().map(|speech| speech.frames().iter().copied().filter(&mut is_chosen).collect()).collect();
     let rows = |(speech, chosen): (&&Speech, &Vec<u32>)| Ok(settings.front_end.features(speech, view)?.rows(chosen));
     let parts = speech.par_iter().zip(&chosen).map(rows).collect::<Result<Vec<_>>>()?;
     let columns = settings.front_end.views[view].columns(settings.front_end.mfcc.cepstra);

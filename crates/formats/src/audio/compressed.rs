@@ -62,7 +62,10 @@ impl Track {
 
     fn finish(self) -> Result<(), Fault> {
         if let Some(promised) = self.promised.filter(|&promised| self.decoded < promised) {
-            return Err(Fault::CutShort(format!("its header promises {promised} frames, and {} are whole", self.decoded)));
+            return Err(Fault::CutShort(format!(
+                "its header promises {promised} frames, and {} are whole",
+                self.decoded
+            )));
         }
         if self.decoder.codec_params().codec == CODEC_ID_VORBIS {
             SPARE.set(Some(self.decoder));
@@ -72,7 +75,8 @@ impl Track {
 }
 
 fn decoder_for(parameters: &AudioCodecParameters) -> Result<Box<dyn AudioDecoder>, Fault> {
-    let is_same = |known: &AudioCodecParameters| known.codec == parameters.codec && known.extra_data == parameters.extra_data;
+    let is_same =
+        |known: &AudioCodecParameters| known.codec == parameters.codec && known.extra_data == parameters.extra_data;
     if let Some(mut spare) = SPARE.take().filter(|spare| is_same(spare.codec_params())) {
         spare.reset();
         return Ok(spare);

@@ -39,7 +39,9 @@ impl Fault {
     fn at(self, path: &Path) -> Error {
         let problem = match self {
             Self::Io(error) => return Error::reading(path)(error),
-            Self::CutShort(how) => format!("the audio is cut short: {how}; copy it again from its source, or remove it"),
+            Self::CutShort(how) => {
+                format!("the audio is cut short: {how}; copy it again from its source, or remove it")
+            }
             Self::Damaged(how) => format!("the audio is damaged: {how}; copy it again from its source, or remove it"),
             Self::Unsupported(what) => format!("{what}; convert it to WAV or FLAC, or remove it"),
         };
@@ -68,7 +70,9 @@ type Opened = Result<(Header, Box<dyn Decoder>), Fault>;
 /// What opens a file that starts with these bytes.
 fn opener(start: &[u8]) -> Option<fn(File) -> Opened> {
     match start {
-        [b'R', b'I', b'F', b'F' | b'X', _, _, _, _, b'W', b'A', b'V', b'E', ..] | [b'R', b'F', b'6', b'4', ..] => Some(wav::open),
+        [b'R', b'I', b'F', b'F' | b'X', _, _, _, _, b'W', b'A', b'V', b'E', ..] | [b'R', b'F', b'6', b'4', ..] => {
+            Some(wav::open)
+        }
         #[cfg(feature = "codecs")]
         [b'O', b'g', b'g', b'S', ..] => Some(ogg::open),
         #[cfg(feature = "codecs")]
@@ -104,7 +108,8 @@ impl Reader {
         if start.is_empty() {
             return Err(Error::file(path, "the file is empty; replace or remove it"));
         }
-        let open = opener(&start).ok_or_else(|| Fault::Unsupported("this is not audio of a kind that emjay reads".into()));
+        let open =
+            opener(&start).ok_or_else(|| Fault::Unsupported("this is not audio of a kind that emjay reads".into()));
         let (header, decoder) = open.and_then(|open| open(file)).map_err(|fault| fault.at(path))?;
         if header.sample_rate == 0 || !(1..=MOST_CHANNELS).contains(&header.channels) {
             let claim = format!("its header claims {} channels at {} Hz", header.channels, header.sample_rate);
@@ -137,7 +142,8 @@ impl Reader {
         let frames = self.samples.len() / channels;
         for at in (0..frames).take_while(|_| channels > 1) {
             let frame = &self.samples[at * channels..][..channels];
-            self.samples[at] = channel.map_or_else(|| frame.iter().sum::<f32>() / channels as f32, |channel| frame[channel]);
+            self.samples[at] =
+                channel.map_or_else(|| frame.iter().sum::<f32>() / channels as f32, |channel| frame[channel]);
         }
         Ok(Some(&self.samples[..frames]))
     }

@@ -8,7 +8,10 @@ use super::{Decoder, Fault};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Coding {
     /// Two's complement in 1 to 8 bytes, shifted left by some bits to reach full scale.
-    Signed { bytes: usize, shift: u32 },
+    Signed {
+        bytes: usize,
+        shift: u32,
+    },
     /// One byte, with 128 for zero.
     Unsigned,
     Float,

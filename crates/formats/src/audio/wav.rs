@@ -54,7 +54,9 @@ fn parse_format(body: &[u8], is_big_endian: bool) -> Result<(Header, Coding), Fa
     let is_extensible = field(0, 2)? == 0xfffe;
     let tag = if is_extensible { field(24, 4)? } else { field(0, 2)? };
     if ![1, 3, 6, 7].contains(&tag) {
-        return Err(Fault::Unsupported(format!("this WAV file is compressed with the codec {tag:#06x}, which emjay does not read")));
+        return Err(Fault::Unsupported(format!(
+            "this WAV file is compressed with the codec {tag:#06x}, which emjay does not read"
+        )));
     }
     let bytes = frame.checked_div(channels).filter(|bytes| bytes * channels == frame && bits <= 8 * bytes);
     let coding = match (tag, bytes) {
@@ -66,7 +68,11 @@ fn parse_format(body: &[u8], is_big_endian: bool) -> Result<(Header, Coding), Fa
         (3, Some(8)) => Coding::Double,
         (6, Some(1)) => Coding::ALaw,
         (7, Some(1)) => Coding::MuLaw,
-        _ => return Err(Fault::Damaged(format!("its header claims {channels} channels of {bits} bits in frames of {frame} bytes"))),
+        _ => {
+            return Err(Fault::Damaged(format!(
+                "its header claims {channels} channels of {bits} bits in frames of {frame} bytes"
+            )));
+        }
     };
     Ok((Header { format: "wav", sample_rate, channels }, coding))
 }

@@ -17,7 +17,9 @@ pub(super) fn read(root: &Path) -> Result<Vec<Recording>> {
     let walk = WalkDir::new(root).follow_links(true).sort_by(|a, b| a.file_name().cmp(b.file_name()));
     let is_hidden = |name: &str| name.starts_with('.') || name == "__MACOSX";
     let mut paths = Vec::new();
-    for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())) {
+    for entry in
+        walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy()))
+    {
         match entry {
             Ok(entry) if entry.file_type().is_file() && is_recording(entry.path()) => paths.push(entry.into_path()),
             Ok(_) => {}
@@ -27,7 +29,9 @@ pub(super) fn read(root: &Path) -> Result<Vec<Recording>> {
                 let path = error.path().unwrap_or(root).to_owned();
                 match strip_audio_extension(&path.to_string_lossy()) {
                     Some(_) => paths.push(path),
-                    None if path.strip_prefix(root).is_ok_and(|rest| is_hidden(&rest.file_name().unwrap_or_default().to_string_lossy())) => {}
+                    None if path
+                        .strip_prefix(root)
+                        .is_ok_and(|rest| is_hidden(&rest.file_name().unwrap_or_default().to_string_lossy())) => {}
                     None => return Err(Error::reading(&path)(error.into())),
                 }
             }

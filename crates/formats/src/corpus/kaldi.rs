@@ -18,7 +18,9 @@ impl Table {
         let mut entries = BTreeMap::new();
         for (text, line) in read_text(&path)?.lines().map(str::trim).zip(1..).filter(|(text, _)| !text.is_empty()) {
             let fail = |problem: String| Error::line(&path, line, problem);
-            let (key, rest) = text.split_once(char::is_whitespace).ok_or_else(|| fail(format!("nothing follows `{text}`; complete or remove this line")))?;
+            let (key, rest) = text
+                .split_once(char::is_whitespace)
+                .ok_or_else(|| fail(format!("nothing follows `{text}`; complete or remove this line")))?;
             if let Some((first, _)) = entries.insert(key.to_owned(), (line, rest.trim().to_owned())) {
                 return Err(fail(format!("`{key}` is on line {first} too; remove one")));
             }
@@ -35,7 +37,8 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Recording>> {
     let (files, speakers) = (Table::read(folder.join("wav.scp"))?, Table::read_if_there(folder.join("utt2spk"))?);
     let mut sources = BTreeMap::new();
     for (key, (line, entry)) in &files.entries {
-        sources.insert(key.as_str(), source(entry, folder).map_err(|problem| Error::line(&files.path, *line, problem))?);
+        sources
+            .insert(key.as_str(), source(entry, folder).map_err(|problem| Error::line(&files.path, *line, problem))?);
     }
     let recording = |id: &str, session: &str, source: Source| {
         let speaker = speakers.as_ref().and_then(|table| table.entries.get(id)).map(|(_, speaker)| speaker.clone());
@@ -48,13 +51,17 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Recording>> {
         let [file, start, end] = entry.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err("a segment needs an id, a recording, a start and an end; correct this line".to_owned());
         };
-        let whole = sources.get(file).ok_or_else(|| format!("`{file}` is not in wav.scp; add it, or remove this segment"))?;
-        let (start, end) = parse_number(start).zip(parse_number(end)).ok_or("the start and the end must be numbers of seconds")?;
+        let whole =
+            sources.get(file).ok_or_else(|| format!("`{file}` is not in wav.scp; add it, or remove this segment"))?;
+        let (start, end) =
+            parse_number(start).zip(parse_number(end)).ok_or("the start and the end must be numbers of seconds")?;
         let source = Source { start, end: (end != -1.0).then_some(end), ..whole.clone() };
         check_span(&source).map(|()| recording(id, file, source))
     };
     let entries = segments.entries.iter();
-    entries.map(|(id, (line, entry))| segment(id, entry).map_err(|problem| Error::line(&segments.path, *line, problem))).collect()
+    entries
+        .map(|(id, (line, entry))| segment(id, entry).map_err(|problem| Error::line(&segments.path, *line, problem)))
+        .collect()
 }
 
 /// Kaldi's paths start at the recipe's folder, which is the working one or lies above the data.

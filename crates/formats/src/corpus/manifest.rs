@@ -51,8 +51,15 @@ pub(super) fn read(path: &Path) -> Result<Vec<Recording>> {
     records.each(|record| {
         if record.line > header_line {
             let row = record.to_vec();
-            let fields = places.map(|place| place.and_then(|at| row.get(at)).map(String::as_str).filter(|field| !field.is_empty()));
-            let too_long = || format!("there are {} fields under a header of {}; put names with separators in quotes", row.len(), header.len());
+            let fields = places
+                .map(|place| place.and_then(|at| row.get(at)).map(String::as_str).filter(|field| !field.is_empty()));
+            let too_long = || {
+                format!(
+                    "there are {} fields under a header of {}; put names with separators in quotes",
+                    row.len(),
+                    header.len()
+                )
+            };
             let recording = if row.len() > header.len() { Err(too_long()) } else { parse(fields, folder) };
             recordings.push(recording.map_err(|problem| records.error(record.line, problem))?);
             lines.push(record.line);
@@ -77,10 +84,14 @@ pub(super) fn read(path: &Path) -> Result<Vec<Recording>> {
     Ok(recordings)
 }
 
-fn parse([path, speaker, id, session, start, end, channel]: [Option<&str>; 7], folder: &Path) -> Result<Recording, String> {
+fn parse(
+    [path, speaker, id, session, start, end, channel]: [Option<&str>; 7],
+    folder: &Path,
+) -> Result<Recording, String> {
     let name = path.ok_or("the path is missing; complete or remove this row")?;
     let name = if folder.join(name).exists() { name.to_owned() } else { name.replace('\\', "/") };
-    let seconds = |field: &str| parse_number(field).ok_or_else(|| format!("`{field}` is not a number of seconds; correct it"));
+    let seconds =
+        |field: &str| parse_number(field).ok_or_else(|| format!("`{field}` is not a number of seconds; correct it"));
     let channel = channel.map(|field| match field {
         "a" | "A" => Ok(0),
         "b" | "B" => Ok(1),

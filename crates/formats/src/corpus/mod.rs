@@ -66,7 +66,10 @@ impl Corpus {
             manifest::read(path)?
         };
         if recordings.is_empty() {
-            return Err(Error::file(path, "there are no recordings here; give a folder with a folder of audio for each speaker"));
+            return Err(Error::file(
+                path,
+                "there are no recordings here; give a folder with a folder of audio for each speaker",
+            ));
         }
         Ok(Self { path: path.to_owned(), recordings })
     }
@@ -81,7 +84,10 @@ impl Corpus {
         let mut speakers = BTreeMap::<_, Vec<_>>::new();
         for (at, recording) in self.recordings.iter().enumerate() {
             let problem = "this recording has no speaker; put it in a folder named after one, or name one in the manifest or utt2spk";
-            speakers.entry(recording.speaker.as_deref().ok_or_else(|| Error::file(&recording.source.path, problem))?).or_default().push(at);
+            speakers
+                .entry(recording.speaker.as_deref().ok_or_else(|| Error::file(&recording.source.path, problem))?)
+                .or_default()
+                .push(at);
         }
         Ok(speakers)
     }
@@ -109,8 +115,12 @@ fn distinct_ids(names: &[String]) -> Vec<String> {
         [bare.rsplit('/').next().unwrap_or(bare), bare]
     };
     let mut uses = HashMap::<(usize, &str), usize>::new();
-    names.iter().flat_map(|name| forms(name).into_iter().enumerate()).for_each(|form| *uses.entry(form).or_default() += 1);
-    let id = |name| forms(name).into_iter().enumerate().find(|form| uses[form] == 1).map_or(name, |form| form.1).to_owned();
+    names
+        .iter()
+        .flat_map(|name| forms(name).into_iter().enumerate())
+        .for_each(|form| *uses.entry(form).or_default() += 1);
+    let id =
+        |name| forms(name).into_iter().enumerate().find(|form| uses[form] == 1).map_or(name, |form| form.1).to_owned();
     names.iter().map(|name| id(name)).collect()
 }
 

@@ -21,7 +21,8 @@ impl Trials {
     pub fn labels(&self) -> Result<Vec<bool>> {
         let labels: Option<Vec<bool>> = self.list.iter().map(|trial| trial.is_target).collect();
         let fail = |problem| Error::file(&self.path, problem);
-        let labels = labels.ok_or_else(|| fail("no trial is labelled `target` or `nontarget`; give a trial list with labels"))?;
+        let labels = labels
+            .ok_or_else(|| fail("no trial is labelled `target` or `nontarget`; give a trial list with labels"))?;
         match (labels.contains(&true), labels.contains(&false)) {
             (false, _) => Err(fail("there are no target trials, so no error rate can be measured; add some")),
             (_, false) => Err(fail("there are no nontarget trials, so no error rate can be measured; add some")),
@@ -45,7 +46,8 @@ impl Trials {
             let key = enrolled[trial.enrolled as usize].zip(tests[trial.test as usize]);
             let Some((score, label)) = key.and_then(|key| scored.get_mut(&key)) else {
                 let ((enrolled, test), file) = (list.names(trial), self.path.display());
-                let problem = format!("`{enrolled}` against `{test}` has no score in {file}; score it or remove this trial");
+                let problem =
+                    format!("`{enrolled}` against `{test}` has no score in {file}; score it or remove this trial");
                 return Err(Error::line(&list.path, trial.line as usize, problem));
             };
             if label.is_some() && *label != trial.is_target {
@@ -68,6 +70,7 @@ impl Trials {
 fn positions(wanted: &[String], known: &[String]) -> Vec<Option<u32>> {
     let mut names = Names::default();
     known.iter().enumerate().for_each(|(at, name)| names.insert(name, at));
-    let position = |name: &String| if let Lookup::Found(at) = names.find_loosely(name) { Some(at as u32) } else { None };
+    let position =
+        |name: &String| if let Lookup::Found(at) = names.find_loosely(name) { Some(at as u32) } else { None };
     wanted.iter().map(position).collect()
 }

@@ -22,8 +22,8 @@ use Column::{Enrolled, Label, Other, Score, Side, Test, Truth};
 impl Column {
     fn from_header(name: &str) -> Self {
         match plain_name(name).as_str() {
-            "speaker" | "speakerid" | "voice" | "model" | "modelid" | "enroll" | "enrol" | "enrolled" | "enrollment"
-            | "enrolment" | "enrollid" | "biorefsubjectid" => Enrolled,
+            "speaker" | "speakerid" | "voice" | "model" | "modelid" | "enroll" | "enrol" | "enrolled"
+            | "enrollment" | "enrolment" | "enrollid" | "biorefsubjectid" => Enrolled,
             "recording" | "recordingid" | "test" | "testid" | "testfile" | "segment" | "segmentid" | "utterance"
             | "file" | "probe" | "probekey" => Test,
             "side" => Side,
@@ -97,8 +97,12 @@ impl Layout {
             let mut columns: Vec<Column> = row.iter().map(|name| Column::from_header(name)).collect();
             let has = |column| columns.contains(&column);
             if if has_scores { has(Score) && (has(Enrolled) || has(Label)) } else { has(Enrolled) && has(Test) } {
-                if let Some(twice) = (0..columns.len()).find(|&at| columns[at] != Other && columns[..at].contains(&columns[at])) {
-                    return Err(records.error(*line, format!("the column `{}` repeats an earlier one; remove one", row[twice])));
+                if let Some(twice) =
+                    (0..columns.len()).find(|&at| columns[at] != Other && columns[..at].contains(&columns[at]))
+                {
+                    return Err(
+                        records.error(*line, format!("the column `{}` repeats an earlier one; remove one", row[twice]))
+                    );
                 }
                 columns.iter_mut().filter(|column| **column == Score && !has_scores).for_each(|column| *column = Other);
                 return Ok(Self { columns, first_line: line + 1 });
@@ -112,7 +116,8 @@ impl Layout {
         let layouts: &[&[Column]] = if has_scores { &SCORES } else { &LISTS };
         match layouts.iter().copied().rev().max_by_key(fitted).filter(|columns| fitted(columns) > 0) {
             Some(columns) => Ok(Self { columns: columns.to_vec(), first_line }),
-            None => Err(records.error(first_line, format!("`{}` is not a line of `{example}`; correct it", rows[0].1.join(" ")))),
+            None => Err(records
+                .error(first_line, format!("`{}` is not a line of `{example}`; correct it", rows[0].1.join(" ")))),
         }
     }
 
@@ -127,7 +132,9 @@ impl Layout {
             let field = fields.next().unwrap_or_default();
             match column {
                 Other => {}
-                _ if field.is_empty() => return Err(format!("field {} is missing; complete or remove this line", at + 1)),
+                _ if field.is_empty() => {
+                    return Err(format!("field {} is missing; complete or remove this line", at + 1));
+                }
                 Enrolled => row.enrolled = field,
                 Test => row.test = field,
                 Side => row.side = field,

@@ -52,7 +52,8 @@ struct Interner {
 impl Interner {
     fn number(&mut self, name: &str) -> u32 {
         // Lists are mostly sorted, so the name is often the last one or the one after it.
-        let guess = [self.last, self.last + 1].into_iter().find(|&at| self.names.get(at).is_some_and(|known| known == name));
+        let guess =
+            [self.last, self.last + 1].into_iter().find(|&at| self.names.get(at).is_some_and(|known| known == name));
         self.last = guess.or_else(|| self.numbers.get(name).map(|&at| at as usize)).unwrap_or_else(|| {
             self.numbers.insert(name.to_owned(), self.names.len() as u32);
             self.names.push(name.to_owned());
@@ -109,8 +110,10 @@ impl Trials {
 
     /// Every enrolled name against every test.
     pub fn all_pairs(enrolled: Vec<String>, tests: Vec<String>) -> Self {
-        let pairs = (0..enrolled.len() as u32).flat_map(|enrolled| (0..tests.len() as u32).map(move |test| (enrolled, test)));
-        let list = pairs.zip(1..).map(|((enrolled, test), line)| Trial { enrolled, test, line, is_target: None }).collect();
+        let pairs =
+            (0..enrolled.len() as u32).flat_map(|enrolled| (0..tests.len() as u32).map(move |test| (enrolled, test)));
+        let list =
+            pairs.zip(1..).map(|((enrolled, test), line)| Trial { enrolled, test, line, is_target: None }).collect();
         Self { enrolled, tests, list, ..Self::default() }
     }
 
@@ -121,13 +124,20 @@ impl Trials {
 
     /// An error on the line of the first trial for which `is_at_fault` holds.
     pub fn error(&self, is_at_fault: impl Fn(&Trial) -> bool, problem: impl ToString) -> Error {
-        Error::line(&self.path, self.list.iter().find(|trial| is_at_fault(trial)).map_or(1, |trial| trial.line as usize), problem)
+        Error::line(
+            &self.path,
+            self.list.iter().find(|trial| is_at_fault(trial)).map_or(1, |trial| trial.line as usize),
+            problem,
+        )
     }
 
     /// Writes lines of `SPEAKER RECORDING SCORE`. Each score is the shortest text that reads back as the same `f32`.
     pub fn write_scores(&self, scores: &[f32], out: &mut dyn Write) -> io::Result<()> {
-        let [enrolled, tests] = [&self.enrolled, &self.tests].map(|names| names.iter().map(|name| quote(name)).collect::<Vec<_>>());
+        let [enrolled, tests] =
+            [&self.enrolled, &self.tests].map(|names| names.iter().map(|name| quote(name)).collect::<Vec<_>>());
         let mut lines = self.list.iter().zip(scores);
-        lines.try_for_each(|(trial, score)| writeln!(out, "{} {} {score}", enrolled[trial.enrolled as usize], tests[trial.test as usize]))
+        lines.try_for_each(|(trial, score)| {
+            writeln!(out, "{} {} {score}", enrolled[trial.enrolled as usize], tests[trial.test as usize])
+        })
     }
 }

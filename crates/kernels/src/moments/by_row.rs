@@ -5,34 +5,33 @@ use fearless_simd::prelude::*;
 use super::{Gathered, Order, TALLEST_TILE, Target};
 use crate::aligned::Aligned;
 use crate::tile::Tile;
-use crate::vector::{add_wide, lanes, load_many, many_registers, splat, store};
-use crate::{Real, STRIP, Strip};
+use crate::vector::{Vector, add_wide, lanes, load, load_many, many_registers, splat, store};
+use crate::{Real, Strip};
 
 /// The rows whose outer products are summed at once: few enough to stay in the first-level cache.
 const BATCH: usize = 64;
 
-/// `masks` has a bit for each row that matters.
+/// The rows that matter are those whose posteriors are not zero.
 #[inline(always)]
 pub(super) fn accumulate<S: Simd, T: Real>(
     simd: S,
     order: Order,
     tile: &Tile<T>,
     posteriors: &[Strip<T>],
-    masks: &[u64],
     gathered: &mut Gathered<T>,
     mut target: Target<T>,
 ) {
-    let mut count = 0;
-    for (strip, (posterior, &mask)) in posteriors.iter().zip(masks).enumerate() {
-        let (mut mask, rows) = (mask, mask.count_ones() as usize);
-        for entry in &mut gathered.rows[count..count + rows] {
-            let row = mask.trailing_zeros() as usize % STRIP;
-            *entry = (((strip * STRIP + row) * tile.width) as u32, posterior[row]);
-            mask &= mask.wrapping_sub(1);
-        }
-        count += rows;
+    let (side, mut count) = (lanes::<S, T>(), 0);
+    let mut numbers = Vector::<S, T>::from_fn(simd, |lane| T::of(lane as f64));
+    for posterior in posteriors.as_flattened().chunks_exact(side) {
+        let posterior = load(simd, posterior, 0);
+        let matters = posterior.simd_gt(T::ZERO);
+        store::<S, T>(numbers.compress(matters), &mut gathered.numbers, count);
+        store::<S, T>(posterior.compress(matters), &mut gathered.posteriors, count);
+        count += matters.to_bitmask().count_ones() as usize;
+        numbers += T::of(side as f64);
     }
-    let rows = &gathered.rows[..count];
+    let rows = [&gathered.numbers[..count], &gathered.posteriors[..count]];
     match order {
         Order::First => columns::<S, T, false, false>(simd, tile, rows, &mut [], &mut [], &mut target),
         Order::Diagonal => columns::<S, T, true, false>(simd, tile, rows, &mut [], &mut [], &mut target),
@@ -41,8 +40,8 @@ pub(super) fn accumulate<S: Simd, T: Real>(
                 gathered.centred = Aligned::zeros(BATCH * tile.width);
                 gathered.weighted = Aligned::zeros(BATCH * tile.width);
             }
-            for rows in rows.chunks(BATCH) {
-                let size = rows.len() * tile.width;
+            for rows in rows[0].chunks(BATCH).zip(rows[1].chunks(BATCH)).map(<[_; 2]>::from) {
+                let size = rows[0].len() * tile.width;
                 let (centred, weighted) = (&mut gathered.centred[..size], &mut gathered.weighted[..size]);
                 columns::<S, T, false, true>(simd, tile, rows, centred, weighted, &mut target);
                 if const { many_registers::<S>() } {
@@ -60,7 +59,7 @@ pub(super) fn accumulate<S: Simd, T: Real>(
 fn columns<S: Simd, T: Real, const SQUARES: bool, const KEEP: bool>(
     simd: S,
     tile: &Tile<T>,
-    rows: &[(u32, T)],
+    rows: [&[T]; 2],
     centred: &mut [T],
     weighted: &mut [T],
     target: &mut Target<T>,
@@ -81,7 +80,7 @@ fn columns<S: Simd, T: Real, const SQUARES: bool, const KEEP: bool>(
 fn vectors<S: Simd, T: Real, const N: usize, const SQUARES: bool, const KEEP: bool>(
     simd: S,
     tile: &Tile<T>,
-    rows: &[(u32, T)],
+    rows: [&[T]; 2],
     at: usize,
     centred: &mut [T],
     weighted: &mut [T],
@@ -90,8 +89,8 @@ fn vectors<S: Simd, T: Real, const N: usize, const SQUARES: bool, const KEEP: bo
     let (side, zero, x) = (lanes::<S, T>(), splat(simd, T::ZERO), &tile.by_row[at..]);
     let centre = load_many::<S, T, N>(simd, target.centre, at);
     let (mut first, mut second) = ([zero; N], [zero; N]);
-    for (index, &(start, posterior)) in rows.iter().enumerate() {
-        let values = load_many::<S, T, N>(simd, x, start as usize);
+    for (index, (&number, &posterior)) in rows[0].iter().zip(rows[1]).enumerate() {
+        let values = load_many::<S, T, N>(simd, x, number.small_integer() * tile.width);
         for n in 0..N {
             let difference = values[n] - centre[n];
             let share = difference * posterior;

@@ -12,7 +12,7 @@ use fearless_simd::prelude::*;
 use crate::aligned::{Aligned, padded};
 use crate::posteriors::MOST_STRIPS;
 use crate::tile::Tile;
-use crate::vector::{lanes, load, splat};
+use crate::vector::{lanes, load, splat, store};
 use crate::{Real, STRIP, Strip};
 
 /// The highest moments to sum. With d = x − centre:
@@ -106,8 +106,9 @@ fn second_rows(order: Order, columns: usize) -> usize {
 
 /// Room for one component's rows, side by side.
 pub struct Gathered<T> {
-    /// Where each row starts in the tile, and its weighted posterior.
-    rows: Vec<(u32, T)>,
+    /// Each row's number in the tile, and its weighted posterior.
+    numbers: Vec<T>,
+    posteriors: Vec<T>,
     /// d and γ d for each of those rows; allocated when a full second moment first needs them.
     centred: Aligned<T>,
     weighted: Aligned<T>,
@@ -115,7 +116,8 @@ pub struct Gathered<T> {
 
 impl<T: Real> Gathered<T> {
     pub(crate) fn new(strips: usize) -> Self {
-        Self { rows: vec![(0, T::ZERO); strips * STRIP], centred: Aligned::zeros(0), weighted: Aligned::zeros(0) }
+        let room = vec![T::ZERO; strips * STRIP];
+        Self { numbers: room.clone(), posteriors: room, centred: Aligned::zeros(0), weighted: Aligned::zeros(0) }
     }
 }
 
@@ -143,18 +145,17 @@ pub(crate) fn accumulate<S: Simd, T: Real>(
     let (kept, zero) = (&mut kept.0[..tile.strips], splat(simd, T::ZERO));
     for component in 0..components {
         let negligible = splat(simd, sums.negligible[component]);
-        let (mut masks, mut active, mut occupancy) = ([0u64; MOST_STRIPS], 0, zero);
-        for ((kept, mask), strip) in kept.iter_mut().zip(&mut masks).zip(posteriors.chunks_exact(components)) {
+        let (mut active, mut occupancy) = (0, zero);
+        for (kept, strip) in kept.iter_mut().zip(posteriors.chunks_exact(components)) {
             for vector in 0..STRIP / lanes::<S, T>() {
                 let at = vector * lanes::<S, T>();
                 let posterior = load(simd, &strip[component], at);
                 let matters = posterior.simd_gt(negligible);
                 let posterior = matters.select(posterior, zero);
-                crate::vector::store::<S, T>(posterior, kept, at);
+                store::<S, T>(posterior, kept, at);
                 occupancy += posterior;
-                *mask |= matters.to_bitmask() << at;
+                active += matters.to_bitmask().count_ones() as usize;
             }
-            active += mask.count_ones() as usize;
         }
         if active == 0 {
             continue;
@@ -168,7 +169,7 @@ pub(crate) fn accumulate<S: Simd, T: Real>(
         if active >= break_even {
             by_column::accumulate(simd, order, tile, kept, target);
         } else {
-            by_row::accumulate(simd, order, tile, kept, &masks, gathered, target);
+            by_row::accumulate(simd, order, tile, kept, gathered, target);
         }
     }
 }

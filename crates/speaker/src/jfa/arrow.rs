@@ -1,9 +1,8 @@
 //! One speaker's arrow matrix L, inverted by a Schur complement in time linear in the recordings.
 
 use emjay_em::{Real, Result};
-use emjay_kernels::InstructionSet;
-use emjay_kernels::dense::{add_scaled, by_rows, by_rows_mut, dot, invert_positive, product};
-use faer::Accum;
+use emjay_kernels::dense::{by_rows, by_rows_mut, invert_positive, product};
+use faer::{Accum, MatRef};
 use rayon::prelude::*;
 
 use super::Shape;
@@ -33,13 +32,15 @@ impl<T: Real> Arrow<T> {
             let ratio = product(by_rows(&inverse, channel_rank, channel_rank), border(at));
             Some(((inverse, ratio), log_determinant))
         };
-        let inverted: Option<(Vec<_>, Vec<f64>)> = (0..recordings).into_par_iter().with_min_len(32).map(invert).collect();
+        let inverted: Option<(Vec<_>, Vec<f64>)> =
+            (0..recordings).into_par_iter().with_min_len(32).map(invert).collect();
         let (blocks, log_determinants) = inverted.ok_or_else(not_positive)?;
 
         let mut corner = identity_plus(corner, speaker_rank);
         mirror(&mut corner, speaker_rank);
         for (at, (_, ratio)) in blocks.iter().enumerate() {
-            let (out, ratio) = (by_rows_mut(&mut corner, speaker_rank, speaker_rank), by_rows(ratio, channel_rank, speaker_rank));
+            let (out, ratio) =
+                (by_rows_mut(&mut corner, speaker_rank, speaker_rank), by_rows(ratio, channel_rank, speaker_rank));
             T::multiply(out, Accum::Add, border(at).transpose(), ratio, -T::ONE);
         }
         let log_determinant = invert_positive(&mut corner, speaker_rank).ok_or_else(not_positive)?;
@@ -49,28 +50,32 @@ impl<T: Real> Arrow<T> {
     /// Writes L⁻¹ (a, b):    y = corner (b − Σ T_rᵀ a_r)        x_r = D_r⁻¹ a_r − T_r y
     pub(super) fn solve(&self, [a, b]: [&[T]; 2], [x, y]: [&mut [T]; 2]) {
         let Shape { channel_rank, speaker_rank, .. } = self.shape;
-        InstructionSet::chosen().vectorise(
-            #[inline(always)]
-            || {
-                let mut reduced = b.to_vec();
-                for (at, (inverse, ratio)) in self.blocks.iter().enumerate() {
-                    let x = row_mut(x, at, channel_rank);
-                    x.fill(T::ZERO);
-                    for (factor, &a) in row(a, at, channel_rank).iter().enumerate() {
-                        add_scaled(&mut reduced, -a, row(ratio, factor, speaker_rank));
-                        add_scaled(x, a, row(inverse, factor, channel_rank));
-                    }
-                }
-                for (factor, y) in y.iter_mut().enumerate() {
-                    *y = dot(row(&self.corner, factor, speaker_rank), &reduced);
-                }
-                for (at, (_, ratio)) in self.blocks.iter().enumerate().filter(|_| speaker_rank > 0) {
-                    for (factor, x) in row_mut(x, at, channel_rank).iter_mut().enumerate() {
-                        *x -= dot(row(ratio, factor, speaker_rank), y);
-                    }
-                }
-            },
-        );
+        // out += scale × vector × matrix
+        let add = |out: &mut [T], scale: T, vector: &[T], matrix: MatRef<T>| {
+            T::multiply(
+                by_rows_mut(out, 1, matrix.ncols()),
+                Accum::Add,
+                by_rows(vector, 1, vector.len()),
+                matrix,
+                scale,
+            );
+        };
+        let mut reduced = b.to_vec();
+        x.fill(T::ZERO);
+        y.fill(T::ZERO);
+        for (at, (inverse, ratio)) in self.blocks.iter().enumerate() {
+            add(&mut reduced, -T::ONE, row(a, at, channel_rank), by_rows(ratio, channel_rank, speaker_rank));
+            add(
+                row_mut(x, at, channel_rank),
+                T::ONE,
+                row(a, at, channel_rank),
+                by_rows(inverse, channel_rank, channel_rank),
+            );
+        }
+        add(y, T::ONE, &reduced, by_rows(&self.corner, speaker_rank, speaker_rank));
+        for (at, (_, ratio)) in self.blocks.iter().enumerate() {
+            add(row_mut(x, at, channel_rank), -T::ONE, y, by_rows(ratio, channel_rank, speaker_rank).transpose());
+        }
     }
 
     /// The blocks of L⁻¹:    Cov(y) = corner        Cov(x_r, y) = −T_r corner        Cov(x_r) = D_r⁻¹ + T_r corner T_rᵀ
@@ -84,6 +89,11 @@ impl<T: Real> Arrow<T> {
             T::multiply(out, Accum::Add, by_rows(&cross, channel_rank, speaker_rank), old.transpose(), -T::ONE);
             *ratio = cross;
         }
-        Spread { recordings: self.blocks, speaker: self.corner, coupling: Vec::new(), log_determinant: self.log_determinant }
+        Spread {
+            recordings: self.blocks,
+            speaker: self.corner,
+            coupling: Vec::new(),
+            log_determinant: self.log_determinant,
+        }
     }
 }

@@ -59,7 +59,8 @@ impl<'a, T: Real> Batch<'a, T> {
     pub(super) fn new(model: &'a Whitened<T>, groups: &[Group<T>]) -> Self {
         let (Shape { components, features, .. }, length) = (model.shape, model.shape.length());
         let (speakers, recordings) = (groups.len(), groups.iter().map(Vec::len).sum::<usize>());
-        let shift: Vec<T> = groups[0][0].centres.iter().zip(&model.mean).map(|(centre, mean)| T::of(centre - mean)).collect();
+        let shift: Vec<T> =
+            groups[0][0].centres.iter().zip(&model.mean).map(|(centre, mean)| T::of(centre - mean)).collect();
         let mut batch = Self {
             model,
             spans: Vec::with_capacity(speakers),
@@ -82,7 +83,8 @@ impl<'a, T: Real> Batch<'a, T> {
                         add_scaled(pooled, T::ONE, &recording.occupancy);
                         let first = row_mut(&mut batch.first, at, length);
                         for (component, &n) in recording.occupancy.iter().enumerate() {
-                            let [sums, shift, scale] = [&recording.first, &shift, &model.scale].map(|values| row(values, component, features));
+                            let [sums, shift, scale] =
+                                [&recording.first, &shift, &model.scale].map(|values| row(values, component, features));
                             for (feature, out) in row_mut(first, component, features).iter_mut().enumerate() {
                                 *out = (sums[feature] + n * shift[feature]) * scale[feature];
                             }
@@ -92,7 +94,10 @@ impl<'a, T: Real> Batch<'a, T> {
                         }
                     }
                     for (component, (residual, &n)) in model.residual.chunks(features).zip(&*pooled).enumerate() {
-                        for (out, &d) in row_mut(&mut batch.shrinkage, component * speakers + speaker, features).iter_mut().zip(residual) {
+                        for (out, &d) in row_mut(&mut batch.shrinkage, component * speakers + speaker, features)
+                            .iter_mut()
+                            .zip(residual)
+                        {
                             *out = d * d / (T::ONE + n * d * d);
                         }
                     }
@@ -113,7 +118,10 @@ impl<'a, T: Real> Batch<'a, T> {
     /// n_r and n, with their last columns of ones.
     pub(super) fn occupancies(&self) -> (MatRef<'_, T>, MatRef<'_, T>) {
         let columns = self.model.shape.components + 1;
-        (by_rows(&self.occupancy, self.recordings(), columns), by_rows(&self.pooled_occupancy, self.speakers(), columns))
+        (
+            by_rows(&self.occupancy, self.recordings(), columns),
+            by_rows(&self.pooled_occupancy, self.speakers(), columns),
+        )
     }
 
     #[inline(always)]
@@ -141,7 +149,10 @@ impl<'a, T: Real> Batch<'a, T> {
     pub(super) fn arrow_blocks(&self) -> (Vec<T>, Vec<T>) {
         let ((own, pooled), (own_grams, pooled_grams)) = (self.occupancies(), self.model.grams());
         let components = self.model.shape.components;
-        (parallel_product(own.subcols(0, components), own_grams), parallel_product(pooled.subcols(0, components), pooled_grams))
+        (
+            parallel_product(own.subcols(0, components), own_grams),
+            parallel_product(pooled.subcols(0, components), pooled_grams),
+        )
     }
 
     /// h.
@@ -150,65 +161,83 @@ impl<'a, T: Real> Batch<'a, T> {
         let (channel, speaker) = self.model.channel_and_speaker();
         let x = parallel_product(by_rows(&self.first, self.recordings(), length), channel);
         let mut h = Factors { x, y: parallel_product(by_rows(self.pooled_first(), self.speakers(), length), speaker) };
-        self.subtract_shrunk(&mut h, |component, out| {
-            for (out, first) in out.chunks_mut(features).zip(self.pooled_first().chunks(length)) {
-                out.copy_from_slice(row(first, component, features));
-            }
-        });
+        if !self.shrinkage.is_empty() {
+            self.subtract_shrunk(&mut h, &mut self.table(), |component, _, out| {
+                for (out, first) in out.chunks_mut(features).zip(self.pooled_first().chunks(length)) {
+                    out.copy_from_slice(row(first, component, features));
+                }
+            });
+        }
         h
     }
 
-    /// Writes (Σ n_r x_r, n y) for one component, speakers × rank.
-    #[inline(always)]
-    pub(super) fn weigh(&self, w: &Factors<T>, component: usize, out: &mut [T]) {
-        let Shape { channel_rank, speaker_rank, .. } = self.model.shape;
-        out.fill(T::ZERO);
-        for (speaker, span) in self.spans.iter().enumerate() {
-            let (x, y) = row_mut(out, speaker, channel_rank + speaker_rank).split_at_mut(channel_rank);
-            for at in span.clone() {
-                add_scaled(x, self.occupancy(at, component), row(&w.x, at, channel_rank));
+    /// Zeros, speakers × components × rank.
+    pub(super) fn table(&self) -> Vec<T> {
+        vec![T::ZERO; self.speakers() * self.model.shape.components * self.model.shape.rank()]
+    }
+
+    /// One component's part of a [`table`](Self::table), speakers × rank.
+    pub(super) fn of_component<'t>(&self, table: &'t [T], component: usize) -> MatRef<'t, T> {
+        let (components, rank) = (self.model.shape.components, self.model.shape.rank());
+        by_rows(table, self.speakers(), components * rank).subcols(component * rank, rank)
+    }
+
+    /// One speaker's n_r, recordings × components, and n, as one row.
+    fn weights(&self, speaker: usize) -> [MatRef<'_, T>; 2] {
+        let ((own, pooled), span, components) = (self.occupancies(), &self.spans[speaker], self.model.shape.components);
+        [own.submatrix(span.start, 0, span.len(), components), pooled.submatrix(speaker, 0, 1, components)]
+    }
+
+    /// Fills a [`table`](Self::table) with (Σ n_r x_r, n y). Times a component's loadings, that is its part of A w.
+    pub(super) fn weigh(&self, w: &Factors<T>, table: &mut [T]) {
+        let (Shape { components, channel_rank, .. }, rank) = (self.model.shape, self.model.shape.rank());
+        for speaker in 0..self.speakers() {
+            let (x, y) = by_rows_mut(row_mut(table, speaker, components * rank), components, rank)
+                .split_at_col_mut(channel_rank);
+            for ((out, weights), factors) in [x, y].into_iter().zip(self.weights(speaker)).zip(self.part(w, speaker)) {
+                let factors = by_rows(factors, weights.nrows(), out.ncols());
+                T::multiply(out, Accum::Replace, weights.transpose(), factors, T::ONE);
             }
-            add_scaled(y, self.pooled_occupancy(speaker, component), row(&w.y, speaker, speaker_rank));
         }
     }
 
-    /// Writes one component's part of A w, speakers × features. `scratch` is speakers × rank.
-    pub(super) fn explain(&self, w: &Factors<T>, component: usize, scratch: &mut [T], out: &mut [T]) {
-        let (speakers, shape) = (self.speakers(), self.model.shape);
-        InstructionSet::chosen().vectorise(
-            #[inline(always)]
-            || self.weigh(w, component, scratch),
-        );
-        let (weighed, loadings) = (by_rows(scratch, speakers, shape.rank()), self.model.of_component(component));
-        T::multiply(by_rows_mut(out, speakers, shape.features), Accum::Replace, weighed, loadings.transpose(), T::ONE);
+    /// Writes one component's part of A w, speakers × features, from the table that [`weigh`](Self::weigh) filled.
+    pub(super) fn explain(&self, component: usize, table: &[T], out: &mut [T]) {
+        let out = by_rows_mut(out, self.speakers(), self.model.shape.features);
+        T::multiply(out, Accum::Replace, self.of_component(table, component), self.model.transposed(component), T::ONE);
     }
 
-    /// out −= Aᵀ (g t), where `write` gives t for one component at a time, speakers × features.
-    pub(super) fn subtract_shrunk(&self, out: &mut Factors<T>, mut write: impl FnMut(usize, &mut [T])) {
-        let (Shape { components, features, channel_rank, speaker_rank }, speakers) = (self.model.shape, self.speakers());
-        let rank = channel_rank + speaker_rank;
-        if self.shrinkage.is_empty() || rank == 0 {
-            return;
+    /// out −= Aᵀ (g t), where `write` gives t for one component at a time, speakers × features. It may read that
+    /// component's part of `table`, which is then overwritten.
+    pub(super) fn subtract_shrunk(&self, out: &mut Factors<T>, table: &mut [T], write: impl Fn(usize, &[T], &mut [T])) {
+        let (Shape { components, features, channel_rank, .. }, speakers) = (self.model.shape, self.speakers());
+        let (rank, mut t) = (self.model.shape.rank(), vec![T::ZERO; speakers * features]);
+        for component in 0..components {
+            write(component, table, &mut t);
+            t.iter_mut().zip(self.shrinkage(component)).for_each(|(t, &g)| *t *= g);
+            let projected = by_rows_mut(table, speakers, components * rank).subcols_mut(component * rank, rank);
+            T::multiply(
+                projected,
+                Accum::Replace,
+                by_rows(&t, speakers, features),
+                self.model.of_component(component),
+                T::ONE,
+            );
         }
-        let (mut t, mut projected) = (vec![T::ZERO; speakers * features], vec![T::ZERO; speakers * rank]);
-        InstructionSet::chosen().vectorise(
-            #[inline(always)]
-            || {
-                for component in 0..components {
-                    write(component, &mut t);
-                    t.iter_mut().zip(self.shrinkage(component)).for_each(|(t, &g)| *t *= g);
-                    let (shrunk, loadings) = (by_rows(&t, speakers, features), self.model.of_component(component));
-                    T::multiply(by_rows_mut(&mut projected, speakers, rank), Accum::Replace, shrunk, loadings, -T::ONE);
-                    for (speaker, (span, projected)) in self.spans.iter().zip(projected.chunks(rank)).enumerate() {
-                        let (x, y) = projected.split_at(channel_rank);
-                        for at in span.clone() {
-                            add_scaled(row_mut(&mut out.x, at, channel_rank), self.occupancy(at, component), x);
-                        }
-                        add_scaled(row_mut(&mut out.y, speaker, speaker_rank), self.pooled_occupancy(speaker, component), y);
-                    }
-                }
-            },
-        );
+        for speaker in 0..speakers {
+            let (x, y) = by_rows(row(table, speaker, components * rank), components, rank).split_at_col(channel_rank);
+            for ((out, weights), projected) in
+                self.part_mut(out, speaker).into_iter().zip(self.weights(speaker)).zip([x, y])
+            {
+                T::multiply(
+                    by_rows_mut(out, weights.nrows(), projected.ncols()),
+                    Accum::Add,
+                    weights,
+                    projected,
+                    -T::ONE,
+                );
+            }
+        }
     }
 
     /// One speaker's x and y.
@@ -220,7 +249,10 @@ impl<'a, T: Real> Batch<'a, T> {
     /// Likewise.
     pub(super) fn part_mut<'w>(&self, w: &'w mut Factors<T>, speaker: usize) -> [&'w mut [T]; 2] {
         let (shape, span) = (self.model.shape, &self.spans[speaker]);
-        [&mut w.x[span.start * shape.channel_rank..span.end * shape.channel_rank], row_mut(&mut w.y, speaker, shape.speaker_rank)]
+        [
+            &mut w.x[span.start * shape.channel_rank..span.end * shape.channel_rank],
+            row_mut(&mut w.y, speaker, shape.speaker_rank),
+        ]
     }
 
     /// aᵀ b over one speaker's factors.

@@ -64,7 +64,8 @@ impl<'a, T: Real> JfaPass<'a, T> {
         let ([occupancy, first, second], parameters) = (&self.totals, &model.parameters);
         let (mut squares, mut twice) = (Vec::with_capacity(first.len()), 0.0);
         for (at, centre) in self.speakers.centres().iter().enumerate() {
-            let (n, shift, variance) = (occupancy[at / model.shape.features], centre - parameters.mean[at], parameters.variance[at]);
+            let (n, shift, variance) =
+                (occupancy[at / model.shape.features], centre - parameters.mean[at], parameters.variance[at]);
             squares.push((second[at] + shift * (2.0 * first[at] + n * shift)) / variance);
             twice -= n * (TAU * variance).ln() + squares[at];
         }
@@ -114,10 +115,13 @@ impl<'a, T: Real> Moments<'a, T> {
     fn new(mut solved: Solved<'a, T>) -> Self {
         let (shape, speakers) = (solved.batch.model.shape, solved.batch.speakers());
         let (Shape { channel_rank, speaker_rank, .. }, (own, pooled)) = (shape, JfaStats::moment_sizes(shape));
-        let (mut channel, mut speaker) = (Vec::with_capacity(solved.batch.recordings() * own), Vec::with_capacity(speakers * pooled));
+        let (mut channel, mut speaker) =
+            (Vec::with_capacity(solved.batch.recordings() * own), Vec::with_capacity(speakers * pooled));
         let (mut extended, gain) = (Vec::new(), (0..speakers).map(|at| solved.gain(at)).sum());
         // Appends covariance + a b.
-        let push = |out: &mut Vec<T>, covariance: &[T], a: T, b: &[T]| out.extend(covariance.iter().zip(b).map(|(&c, &b)| c + a * b));
+        let push = |out: &mut Vec<T>, covariance: &[T], a: T, b: &[T]| {
+            out.extend(covariance.iter().zip(b).map(|(&c, &b)| c + a * b))
+        };
         for (at, spread) in solved.spreads.iter_mut().enumerate() {
             let [x, y] = solved.batch.part(&solved.means, at);
             extended.extend(y.iter().chain([&T::ONE]));
@@ -128,7 +132,8 @@ impl<'a, T: Real> Moments<'a, T> {
             speaker.push(T::ONE);
             for (slot, (covariance, cross)) in std::mem::take(&mut spread.recordings).into_iter().enumerate() {
                 let x = row(x, slot, channel_rank);
-                (0..channel_rank).for_each(|i| push(&mut channel, &row(&covariance, i, channel_rank)[i..], x[i], &x[i..]));
+                (0..channel_rank)
+                    .for_each(|i| push(&mut channel, &row(&covariance, i, channel_rank)[i..], x[i], &x[i..]));
                 for (i, &mean) in x.iter().enumerate() {
                     push(&mut channel, row(&cross, i, speaker_rank), mean, y);
                     channel.push(mean);
@@ -149,37 +154,49 @@ fn accumulate<T: Real>(stats: &mut JfaStats, round: &[Moments<T>]) {
         stats.counts[1] += recordings as f64;
         terms[0].push((occupancies.0.transpose(), by_rows(channel, recordings, own)));
         terms[1].push((occupancies.1.transpose(), by_rows(speaker, speakers, pooled)));
-        terms[2].push((by_rows(&batch.first, recordings, shape.length()).transpose(), by_rows(&means.x, recordings, shape.channel_rank)));
+        terms[2].push((
+            by_rows(&batch.first, recordings, shape.length()).transpose(),
+            by_rows(&means.x, recordings, shape.channel_rank),
+        ));
         let pooled_first = by_rows(batch.pooled_first(), speakers, shape.length());
         terms[3].push((pooled_first.transpose(), by_rows(extended, speakers, shape.speaker_rank + 1)));
     }
-    let tables = [&mut stats.channel_moments, &mut stats.speaker_moments, &mut stats.channel_first, &mut stats.speaker_first];
+    let tables =
+        [&mut stats.channel_moments, &mut stats.speaker_moments, &mut stats.channel_first, &mut stats.speaker_first];
     tables.into_iter().zip(&terms).for_each(|(table, terms)| add_products(table, terms));
 
     let cross = stats.residual_cross.par_chunks_mut(shape.features * (shape.rank() + 1));
-    cross.zip(stats.residual_sums.par_chunks_mut(4 * shape.features)).enumerate().for_each(|(component, (cross, sums))| {
-        InstructionSet::chosen().vectorise(
-            #[inline(always)]
-            || accumulate_residuals(round, component, cross, sums),
-        );
-    });
+    cross.zip(stats.residual_sums.par_chunks_mut(4 * shape.features)).enumerate().for_each(
+        |(component, (cross, sums))| {
+            InstructionSet::chosen().vectorise(
+                #[inline(always)]
+                || accumulate_residuals(round, component, cross, sums),
+            );
+        },
+    );
 }
 
 /// Adds one component's moments of z.
 #[inline(always)]
 fn accumulate_residuals<T: Real>(round: &[Moments<T>], component: usize, cross: &mut [f64], sums: &mut [f64]) {
     let shape = round[0].solved.batch.model.shape;
-    let (features, length, rank, first_row) = (shape.features, shape.length(), shape.rank(), component * shape.features);
-    let (mut products, mut weighed) = (vec![T::ZERO; features * rank], Vec::new());
+    let (features, length, rank, first_row) =
+        (shape.features, shape.length(), shape.rank(), component * shape.features);
+    let mut products = vec![T::ZERO; features * rank];
     for Moments { solved, .. } in round {
         let (batch, speakers) = (&solved.batch, solved.batch.speakers());
-        weighed.resize(speakers * rank, T::ZERO);
-        batch.weigh(&solved.means, component, &mut weighed);
         let z = by_rows(&solved.residuals, speakers, length).subcols(first_row, features);
-        T::multiply(by_rows_mut(&mut products, features, rank), Accum::Add, z.transpose(), by_rows(&weighed, speakers, rank), T::ONE);
+        T::multiply(
+            by_rows_mut(&mut products, features, rank),
+            Accum::Add,
+            z.transpose(),
+            batch.of_component(&solved.weighed, component),
+            T::ONE,
+        );
         for speaker in 0..speakers {
             let (n, coupling) = (batch.pooled_occupancy(speaker, component), &solved.spreads[speaker].coupling);
-            let [z, first] = [solved.residuals.as_slice(), batch.pooled_first()].map(|all| &row(all, speaker, length)[first_row..][..features]);
+            let [z, first] = [solved.residuals.as_slice(), batch.pooled_first()]
+                .map(|all| &row(all, speaker, length)[first_row..][..features]);
             for feature in 0..features {
                 let (ratio, variance) = solved.residual_spread(speaker, first_row + feature, n);
                 let (z, square) = (z[feature].wide(), (variance + z[feature] * z[feature]).wide());

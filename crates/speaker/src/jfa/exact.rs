@@ -59,19 +59,28 @@ impl<'a, T: Real> Pairs<'a, T> {
         let (height, width, across) = (self.left.factors.len(), self.right.factors.len(), self.right.weights.len());
         (0..self.count() * height).map(move |at| {
             let (pair, within) = (at / height, at % height);
-            let start = (self.left.start + pair / across * height + within) * side + self.right.start + pair % across * width;
+            let start =
+                (self.left.start + pair / across * height + within) * side + self.right.start + pair % across * width;
             start..start + width
         })
     }
 }
 
 /// The means of w, and each speaker's covariances.
-pub(super) fn solve<T: Real>(batch: &Batch<T>, h: &Factors<T>, with_coupling: bool) -> Result<(Factors<T>, Vec<Spread<T>>)> {
+pub(super) fn solve<T: Real>(
+    batch: &Batch<T>,
+    h: &Factors<T>,
+    with_coupling: bool,
+) -> Result<(Factors<T>, Vec<Spread<T>>)> {
     let (Shape { components, channel_rank, speaker_rank, .. }, rank) = (batch.model.shape, batch.model.shape.rank());
     let ((blocks, corners), mut means, mut spreads) = (batch.arrow_blocks(), h.clone(), Vec::new());
     for (speaker, span) in batch.spans.iter().enumerate() {
         let (corner, side) = (span.len() * channel_rank, span.len() * channel_rank + speaker_rank);
-        require!(side <= LARGEST_SIDE, "a speaker with {} recordings is too large for the exact posterior; use the factorised one", span.len());
+        require!(
+            side <= LARGEST_SIDE,
+            "a speaker with {} recordings is too large for the exact posterior; use the factorised one",
+            span.len()
+        );
         let own = span.clone().map(|at| (0..components).map(|component| batch.occupancy(at, component)).collect());
         let pooled = (0..components).map(|component| batch.pooled_occupancy(speaker, component)).collect();
         let x = Slots { start: 0, factors: 0..channel_rank, weights: own.collect() };
@@ -81,10 +90,12 @@ pub(super) fn solve<T: Real>(batch: &Batch<T>, h: &Factors<T>, with_coupling: bo
         // The upper triangle of P, and then all of P⁻¹.
         let mut matrix = vec![T::ZERO; side * side];
         for (slot, at) in span.clone().enumerate() {
-            let (diagonal, border) = row(&blocks, at, blocks.len() / batch.recordings()).split_at(triangle(channel_rank));
+            let (diagonal, border) =
+                row(&blocks, at, blocks.len() / batch.recordings()).split_at(triangle(channel_rank));
             let rows = row_mut(&mut matrix, slot, channel_rank * side);
             unpack(diagonal, channel_rank, side, &mut rows[slot * channel_rank..]);
-            (0..channel_rank).for_each(|at| row_mut(rows, at, side)[corner..].copy_from_slice(row(border, at, speaker_rank)));
+            (0..channel_rank)
+                .for_each(|at| row_mut(rows, at, side)[corner..].copy_from_slice(row(border, at, speaker_rank)));
         }
         let rest = matrix.get_mut(corner * (side + 1)..).unwrap_or_default();
         unpack(row(&corners, speaker, triangle(speaker_rank)), speaker_rank, side, rest);
@@ -99,7 +110,8 @@ pub(super) fn solve<T: Real>(batch: &Batch<T>, h: &Factors<T>, with_coupling: bo
         let block = |top: usize, rows: usize, columns: Range<usize>| -> Vec<T> {
             (top..top + rows).flat_map(|at| &row(&matrix, at, side)[columns.clone()]).copied().collect()
         };
-        let recording = |top| (block(top, channel_rank, top..top + channel_rank), block(top, channel_rank, corner..side));
+        let recording =
+            |top| (block(top, channel_rank, top..top + channel_rank), block(top, channel_rank, corner..side));
         spreads.push(Spread {
             recordings: (0..span.len()).map(|slot| recording(slot * channel_rank)).collect(),
             speaker: block(corner, speaker_rank, corner..side),
@@ -121,9 +133,16 @@ fn subtract_shrunk<T: Real>(batch: &Batch<T>, speaker: usize, pairs: &Pairs<T>, 
             shrunk.extend(row(&batch.model.loadings, at, rank)[right.clone()].iter().map(|&loading| g * loading));
         }
         let (out, loadings) = (by_rows_mut(gram, left.len(), right.len()), batch.model.of_component(component));
-        T::multiply(out, Accum::Replace, loadings.subcols(left.start, left.len()).transpose(), by_rows(&shrunk, features, right.len()), T::ONE);
+        T::multiply(
+            out,
+            Accum::Replace,
+            loadings.subcols(left.start, left.len()).transpose(),
+            by_rows(&shrunk, features, right.len()),
+            T::ONE,
+        );
     }
-    let blocks = parallel_product(by_rows(&pairs.weights, pairs.count(), components), by_rows(&grams, components, size));
+    let blocks =
+        parallel_product(by_rows(&pairs.weights, pairs.count(), components), by_rows(&grams, components, size));
     for (terms, place) in blocks.chunks(right.len().max(1)).zip(pairs.rows(side)) {
         matrix[place].iter_mut().zip(terms).for_each(|(entry, &term)| *entry -= term);
     }
@@ -134,7 +153,10 @@ fn coupling<T: Real>(batch: &Batch<T>, kinds: &[Pairs<T>], covariance: &[T], sid
     let (components, rank) = (batch.model.shape.components, batch.model.shape.rank());
     let weighted = |pairs: &Pairs<T>| {
         let blocks: Vec<T> = pairs.rows(side).flat_map(|place| &covariance[place]).copied().collect();
-        parallel_product(by_rows(&pairs.weights, pairs.count(), components).transpose(), by_rows(&blocks, pairs.count(), pairs.block_size()))
+        parallel_product(
+            by_rows(&pairs.weights, pairs.count(), components).transpose(),
+            by_rows(&blocks, pairs.count(), pairs.block_size()),
+        )
     };
     let (sums, mut square): (Vec<_>, _) = (kinds.iter().map(weighted).collect(), vec![T::ZERO; rank * rank]);
     let of_component = |component| {

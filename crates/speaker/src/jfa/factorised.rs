@@ -18,7 +18,10 @@ pub(super) fn solve<T: Real>(batch: &Batch<T>, h: &Factors<T>) -> Result<(Factor
     };
     let arrows = batch.spans.iter().enumerate().map(arrow).collect::<Result<Vec<_>>>()?;
     let mut means = h.clone();
-    arrows.iter().enumerate().for_each(|(speaker, arrow)| arrow.solve(batch.part(h, speaker), batch.part_mut(&mut means, speaker)));
+    arrows
+        .iter()
+        .enumerate()
+        .for_each(|(speaker, arrow)| arrow.solve(batch.part(h, speaker), batch.part_mut(&mut means, speaker)));
     if !batch.model.residual.is_empty() {
         means = conjugate_gradients(batch, &arrows, h, means);
     }
@@ -28,21 +31,27 @@ pub(super) fn solve<T: Real>(batch: &Batch<T>, h: &Factors<T>) -> Result<(Factor
 /// Solves P w = h for every speaker, preconditioned with L, from w = 0. `direction` starts as L⁻¹ h.
 ///
 /// P p = L p − Aᵀ g A p. L is never applied: p = L⁻¹ r + β p', so L p = r + β L p'.
-fn conjugate_gradients<T: Real>(batch: &Batch<T>, arrows: &[Arrow<T>], h: &Factors<T>, mut direction: Factors<T>) -> Factors<T> {
+fn conjugate_gradients<T: Real>(
+    batch: &Batch<T>,
+    arrows: &[Arrow<T>],
+    h: &Factors<T>,
+    mut direction: Factors<T>,
+) -> Factors<T> {
     // A speaker is done when rᵀ L⁻¹ r has fallen by this factor: the square of the residual's relative size.
-    let reduction = if T::SINGLE { 1e-7 } else { 1e-28 };
+    let reduction = if T::SINGLE { 1e-6 } else { 1e-28 };
     let mut w = Factors { x: vec![T::ZERO; h.x.len()], y: vec![T::ZERO; h.y.len()] };
     let (mut residual, mut lifted, mut solved) = (h.clone(), h.clone(), w.clone());
     let mut energies: Vec<f64> = (0..arrows.len()).map(|speaker| batch.dot(h, &direction, speaker)).collect();
     let goals: Vec<f64> = energies.iter().map(|energy| energy * reduction).collect();
-    let mut scratch = vec![T::ZERO; arrows.len() * batch.model.shape.rank()];
+    let mut table = batch.table();
     // P − L has a rank of at most that of A, and rounding may ask for a few times as many steps.
     for _ in 0..50 + 4 * (h.x.len() + h.y.len()) {
         if energies.iter().zip(&goals).all(|(energy, goal)| energy <= goal) {
             break;
         }
         let mut applied = lifted.clone();
-        batch.subtract_shrunk(&mut applied, |component, out| batch.explain(&direction, component, &mut scratch, out));
+        batch.weigh(&direction, &mut table);
+        batch.subtract_shrunk(&mut applied, &mut table, |component, table, out| batch.explain(component, table, out));
         for (speaker, arrow) in arrows.iter().enumerate() {
             let curvature = batch.dot(&direction, &applied, speaker);
             if !(energies[speaker] > goals[speaker] && curvature > 0.0) {

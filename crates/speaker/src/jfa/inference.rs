@@ -42,6 +42,8 @@ pub(super) struct Solved<'a, T> {
     pub spreads: Vec<Spread<T>>,
     /// E[z], speakers × supervector length; empty if d = 0.
     pub residuals: Vec<T>,
+    /// (Σ n_r E[x_r], n E[y]), speakers × components × rank; empty if d = 0.
+    pub weighed: Vec<T>,
     /// hᵀ E[w] for each speaker.
     fits: Vec<f64>,
 }
@@ -55,7 +57,12 @@ impl<'a, T: Real> Solved<'a, T> {
             _ => factorised::solve(&batch, &h)?,
         };
         let fits = (0..batch.speakers()).map(|speaker| batch.dot(&h, &means, speaker)).collect();
-        Ok(Self { residuals: residuals(&batch, &means), batch, means, spreads, fits })
+        let mut weighed = Vec::new();
+        if !batch.model.residual.is_empty() {
+            weighed = batch.table();
+            batch.weigh(&means, &mut weighed);
+        }
+        Ok(Self { residuals: residuals(&batch, &weighed), weighed, batch, means, spreads, fits })
     }
 
     /// What the factors add to a speaker's log-likelihood:    −½ ln |P| − ½ Σ ln l + ½ hᵀ E[w] + ½ Σ g f²
@@ -64,8 +71,10 @@ impl<'a, T: Real> Solved<'a, T> {
         let mut twice = self.fits[speaker] - self.spreads[speaker].log_determinant;
         let first = row(batch.pooled_first(), speaker, batch.model.shape.length());
         for (component, residual) in batch.model.residual.chunks(features).enumerate() {
-            let (n, shrinkage) = (batch.pooled_occupancy(speaker, component).wide(), row(batch.shrinkage(component), speaker, features));
-            twice += shrinkage.iter().zip(row(first, component, features)).map(|(&g, &f)| (g * f * f).wide()).sum::<f64>();
+            let (n, shrinkage) =
+                (batch.pooled_occupancy(speaker, component).wide(), row(batch.shrinkage(component), speaker, features));
+            twice +=
+                shrinkage.iter().zip(row(first, component, features)).map(|(&g, &f)| (g * f * f).wide()).sum::<f64>();
             // One logarithm serves eight terms, which cannot overflow together.
             let l = |d: &T| 1.0 + n * d.wide().powi(2);
             twice -= residual.chunks(8).map(|residual| residual.iter().map(l).product::<f64>().ln()).sum::<f64>();
@@ -79,24 +88,26 @@ impl<'a, T: Real> Solved<'a, T> {
         let (model, coupling) = (self.batch.model, &self.spreads[speaker].coupling);
         let (d, rank) = (model.residual[at], model.shape.rank());
         let inverse = T::ONE / (T::ONE + n * d * d);
-        let shared = if coupling.is_empty() { T::ZERO } else { dot(row(coupling, at, rank), row(&model.loadings, at, rank)) };
+        let shared =
+            if coupling.is_empty() { T::ZERO } else { dot(row(coupling, at, rank), row(&model.loadings, at, rank)) };
         (d * inverse, inverse + d * inverse * d * inverse * shared)
     }
 }
 
 /// E[z] = d (f − A E[w]) / l.
-fn residuals<T: Real>(batch: &Batch<T>, means: &Factors<T>) -> Vec<T> {
+fn residuals<T: Real>(batch: &Batch<T>, weighed: &[T]) -> Vec<T> {
     let (model, speakers) = (batch.model, batch.speakers());
     let (Shape { features, .. }, length) = (model.shape, model.shape.length());
-    let (mut scratch, mut explained) = (vec![T::ZERO; speakers * model.shape.rank()], vec![T::ZERO; speakers * features]);
+    let mut explained = vec![T::ZERO; speakers * features];
     let mut residuals = vec![T::ZERO; speakers * model.residual.len()];
     InstructionSet::chosen().vectorise(
         #[inline(always)]
         || {
             for (component, d) in model.residual.chunks(features).enumerate() {
-                batch.explain(means, component, &mut scratch, &mut explained);
+                batch.explain(component, weighed, &mut explained);
                 for speaker in 0..speakers {
-                    let (n, explained) = (batch.pooled_occupancy(speaker, component), row(&explained, speaker, features));
+                    let (n, explained) =
+                        (batch.pooled_occupancy(speaker, component), row(&explained, speaker, features));
                     let first = row(row(batch.pooled_first(), speaker, length), component, features);
                     let out = row_mut(row_mut(&mut residuals, speaker, length), component, features);
                     for (((out, &d), &first), &explained) in out.iter_mut().zip(d).zip(first).zip(explained) {

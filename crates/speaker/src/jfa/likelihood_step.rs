@@ -64,16 +64,29 @@ impl<'a> Equations<'a> {
     /// Solves for the free parameters, with the others moved to the right-hand side. If G is singular, nothing changes.
     pub(super) fn solve(&self, free: Free, weights: &mut Weights) {
         let (shape, side, features) = (self.stats.shape, self.side, self.stats.shape.features);
-        let is_free = |&at: &usize| if at < shape.channel_rank { free.channel } else if at < side - 1 { free.speaker } else { free.mean };
+        let is_free = |&at: &usize| {
+            if at < shape.channel_rank {
+                free.channel
+            } else if at < side - 1 {
+                free.speaker
+            } else {
+                free.mean
+            }
+        };
         let unknowns: Vec<usize> = (0..side).filter(is_free).collect();
-        let pick = |rows: &[f64]| -> Vec<f64> { rows.chunks(side).flat_map(|row| unknowns.iter().map(|&at| row[at])).collect() };
+        let pick = |rows: &[f64]| -> Vec<f64> {
+            rows.chunks(side).flat_map(|row| unknowns.iter().map(|&at| row[at])).collect()
+        };
         let count = unknowns.len();
         let mut factor: Vec<f64> = unknowns.iter().flat_map(|&at| pick(row(&self.moments, at, side))).collect();
         if f64::cholesky(by_rows_mut(&mut factor, count, count).transpose_mut()).is_none() {
             return;
         }
         let solved = |mut rows: Vec<f64>| {
-            f64::solve(by_rows(&factor, count, count).transpose(), by_rows_mut(&mut rows, features, count).transpose_mut());
+            f64::solve(
+                by_rows(&factor, count, count).transpose(),
+                by_rows_mut(&mut rows, features, count).transpose_mut(),
+            );
             rows
         };
 
@@ -83,7 +96,9 @@ impl<'a> Equations<'a> {
         if weights.rows.iter().any(|&weight| weight != 0.0) {
             add_scaled(&mut right, -1.0, &self.times_moments(&weights.rows));
         }
-        for ((right, cross), &d) in right.chunks_mut(side).zip(self.cross.chunks(side)).zip(&weights.residual).filter(|_| !frees_residual) {
+        for ((right, cross), &d) in
+            right.chunks_mut(side).zip(self.cross.chunks(side)).zip(&weights.residual).filter(|_| !frees_residual)
+        {
             add_scaled(right, -d, cross);
         }
         let mut answer = solved(pick(&right));
@@ -91,8 +106,12 @@ impl<'a> Equations<'a> {
             // d = (η − bᵀ G⁻¹ H) / (ζ − bᵀ G⁻¹ b), and then W = G⁻¹ H − d G⁻¹ b.
             let (cross, lifted) = (pick(self.cross), solved(pick(self.cross)));
             for feature in 0..features {
-                let ([first, square], cross, lifted) = (self.residual_terms(feature), row(&cross, feature, count), row(&lifted, feature, count));
-                let (held, answer) = (dot(row(self.cross, feature, side), row(&weights.rows, feature, side)), row_mut(&mut answer, feature, count));
+                let ([first, square], cross, lifted) =
+                    (self.residual_terms(feature), row(&cross, feature, count), row(&lifted, feature, count));
+                let (held, answer) = (
+                    dot(row(self.cross, feature, side), row(&weights.rows, feature, side)),
+                    row_mut(&mut answer, feature, count),
+                );
                 let complement = square - dot(cross, lifted);
                 if complement > 0.0 {
                     weights.residual[feature] = (first - held - dot(cross, answer)) / complement;
@@ -112,7 +131,8 @@ impl<'a> Equations<'a> {
             let ([first, square], d) = (self.residual_terms(feature), weights.residual[feature]);
             let cross = if self.cross.is_empty() { 0.0 } else { dot(row(self.cross, feature, side), own) };
             let explained = 2.0 * dot(own, row(&self.right, feature, side)) - dot(own, row(&lifted, feature, side));
-            (self.stats.squares[self.first_row + feature] - explained + d * (2.0 * (cross - first) + d * square)) / self.occupancy()
+            (self.stats.squares[self.first_row + feature] - explained + d * (2.0 * (cross - first) + d * square))
+                / self.occupancy()
         };
         weights.rows.chunks(side).enumerate().map(noise).collect()
     }

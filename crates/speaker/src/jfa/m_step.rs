@@ -83,10 +83,14 @@ impl JfaStep {
             mean[at] = weight * sums[at * side + side - 1] / stats.counts[0];
         }
         factor.iter_mut().step_by(side + 1).for_each(|entry| *entry = 1.0);
-        let blocks = [(0..channel_rank, stats.counts[1], self.free.channel), (channel_rank..side - 1, stats.counts[0], self.free.speaker)];
+        let blocks = [
+            (0..channel_rank, stats.counts[1], self.free.channel),
+            (channel_rank..side - 1, stats.counts[0], self.free.speaker),
+        ];
         for (block, count, _) in blocks.into_iter().filter(|block| block.2) {
             for (i, j) in block.clone().flat_map(|i| (block.start..=i).map(move |j| (i, j))) {
-                factor[i * side + j] = weight * sums[i * side + j] / count + (1.0 - weight) * f64::from(i == j) - mean[i] * mean[j];
+                factor[i * side + j] =
+                    weight * sums[i * side + j] / count + (1.0 - weight) * f64::from(i == j) - mean[i] * mean[j];
             }
         }
         let singular = || Error::Invalid("the factors' covariance is singular; lower the ranks".into());
@@ -106,13 +110,15 @@ impl JfaStep {
                 *d *= (square + (1.0 - prior.weight) - mean * mean).max(0.0).sqrt();
             }
         }
-        weights.rows = product(by_rows(&weights.rows, weights.residual.len(), side), by_rows(&prior.factor, side, side));
+        weights.rows =
+            product(by_rows(&weights.rows, weights.residual.len(), side), by_rows(&prior.factor, side, side));
     }
 
     /// One component's new weights, and what multiplies its variances.
     fn component(&self, model: &Jfa, stats: &JfaStats, prior: Option<&Prior>, component: usize) -> (Weights, Vec<f64>) {
         let (Shape { features, channel_rank, speaker_rank, .. }, old) = (model.shape, &model.parameters);
-        let mut weights = Weights { rows: Vec::with_capacity(features * (model.shape.rank() + 1)), residual: Vec::new() };
+        let mut weights =
+            Weights { rows: Vec::with_capacity(features * (model.shape.rank() + 1)), residual: Vec::new() };
         for at in component * features..(component + 1) * features {
             let scale = 1.0 / old.variance[at].sqrt();
             weights.rows.extend(row(&old.channel_loadings, at, channel_rank).iter().map(|loading| loading * scale));
@@ -140,8 +146,14 @@ impl JfaStep {
 impl MStep<Jfa> for JfaStep {
     fn update(&self, model: &Jfa, stats: &JfaStats) -> Result<Update<Jfa>> {
         let (shape, old, free) = (model.shape, &model.parameters, self.free);
-        require!(stats.shape == shape && self.variance_floor.len() == shape.length(), "the statistics or the floor do not fit the model");
-        require!(!free.variance || !stats.squares.is_empty(), "training the variances needs second-order sums; give them, or hold the variances fixed");
+        require!(
+            stats.shape == shape && self.variance_floor.len() == shape.length(),
+            "the statistics or the floor do not fit the model"
+        );
+        require!(
+            !free.variance || !stats.squares.is_empty(),
+            "training the variances needs second-order sums; give them, or hold the variances fixed"
+        );
         let prior = match self.criterion {
             Criterion::MaximumLikelihood => None,
             Criterion::Both => Some(self.prior(stats, 1.0)?),
@@ -150,11 +162,14 @@ impl MStep<Jfa> for JfaStep {
                 Some(self.prior(stats, weight)?)
             }
         };
-        let parts: Vec<_> = (0..shape.components).into_par_iter().map(|at| self.component(model, stats, prior.as_ref(), at)).collect();
+        let parts: Vec<_> =
+            (0..shape.components).into_par_iter().map(|at| self.component(model, stats, prior.as_ref(), at)).collect();
 
         // Back to the features' units. What is fixed keeps its very bits.
         let mut new: Parameters = old.clone();
-        let rows = parts.iter().flat_map(|(weights, noise)| weights.rows.chunks(shape.rank() + 1).zip(&weights.residual).zip(noise));
+        let rows = parts
+            .iter()
+            .flat_map(|(weights, noise)| weights.rows.chunks(shape.rank() + 1).zip(&weights.residual).zip(noise));
         for (at, ((own, d), noise)) in rows.enumerate() {
             let deviation = old.variance[at].sqrt();
             let write = |is_free: bool, out: &mut [f64], values: &[f64]| {
@@ -173,7 +188,13 @@ impl MStep<Jfa> for JfaStep {
 
 impl Jfa {
     /// One minimum-divergence step on new speakers, whose moments get the share `weight`.
-    pub fn adapted<T: Real>(&self, speakers: &Speakers<T>, inference: Inference, free: Free, weight: f64) -> Result<Self> {
+    pub fn adapted<T: Real>(
+        &self,
+        speakers: &Speakers<T>,
+        inference: Inference,
+        free: Free,
+        weight: f64,
+    ) -> Result<Self> {
         let (stats, _) = JfaPass::new(speakers, inference).gather(self)?;
         Ok(JfaStep::new(self, Criterion::MinimumDivergence { weight }, free).update(self, &stats)?.model)
     }

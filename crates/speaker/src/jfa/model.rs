@@ -70,7 +70,10 @@ impl Jfa {
             "the loadings need one row for each of the {length} means"
         );
         let is_finite = |values: &&Vec<f64>| values.iter().fold(true, |all, value| all & value.is_finite());
-        require!([mean, variance, speaker_loadings, channel_loadings, residual_scale].iter().all(is_finite), "a parameter is not finite");
+        require!(
+            [mean, variance, speaker_loadings, channel_loadings, residual_scale].iter().all(is_finite),
+            "a parameter is not finite"
+        );
         require!(variance.iter().all(|&variance| variance > 0.0), "every variance must be positive");
         let (speaker_rank, channel_rank) = (speaker_loadings.len() / length, channel_loadings.len() / length);
         Ok(Self { shape: Shape { components, features: length / components, speaker_rank, channel_rank }, parameters })

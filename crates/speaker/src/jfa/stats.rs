@@ -30,8 +30,16 @@ pub struct JfaStats {
 }
 
 /// The names of the tables in [`JfaStats::tables`].
-const NAMES: [&str; 8] =
-    ["counts", "squares", "channel_moments", "speaker_moments", "channel_first", "speaker_first", "residual_cross", "residual_sums"];
+const NAMES: [&str; 8] = [
+    "counts",
+    "squares",
+    "channel_moments",
+    "speaker_moments",
+    "channel_first",
+    "speaker_first",
+    "residual_cross",
+    "residual_sums",
+];
 
 impl JfaStats {
     pub(super) fn zeros(shape: Shape, has_squares: bool, has_residual: bool) -> Self {
@@ -39,10 +47,20 @@ impl JfaStats {
     }
 
     fn sizes(shape: Shape, has_squares: bool, has_residual: bool) -> [usize; 8] {
-        let (length, rows, residuals) = (shape.length(), shape.components + 1, usize::from(has_residual) * shape.length());
+        let (length, rows, residuals) =
+            (shape.length(), shape.components + 1, usize::from(has_residual) * shape.length());
         let (own, pooled) = Self::moment_sizes(shape);
         let (channel, speaker) = (length * shape.channel_rank, length * (shape.speaker_rank + 1));
-        [2, usize::from(has_squares) * length, rows * own, rows * pooled, channel, speaker, residuals * (shape.rank() + 1), residuals * 4]
+        [
+            2,
+            usize::from(has_squares) * length,
+            rows * own,
+            rows * pooled,
+            channel,
+            speaker,
+            residuals * (shape.rank() + 1),
+            residuals * 4,
+        ]
     }
 
     /// The length of a row of `channel_moments`, and of `speaker_moments`.
@@ -52,18 +70,55 @@ impl JfaStats {
     }
 
     fn from_tables(shape: Shape, tables: [Vec<f64>; 8]) -> Self {
-        let [counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, residual_cross, residual_sums] = tables;
-        Self { shape, counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, residual_cross, residual_sums }
+        let [
+            counts,
+            squares,
+            channel_moments,
+            speaker_moments,
+            channel_first,
+            speaker_first,
+            residual_cross,
+            residual_sums,
+        ] = tables;
+        Self {
+            shape,
+            counts,
+            squares,
+            channel_moments,
+            speaker_moments,
+            channel_first,
+            speaker_first,
+            residual_cross,
+            residual_sums,
+        }
     }
 
     fn tables(&self) -> [&[f64]; 8] {
         let Self { counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, .. } = self;
-        [counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, &self.residual_cross, &self.residual_sums]
+        [
+            counts,
+            squares,
+            channel_moments,
+            speaker_moments,
+            channel_first,
+            speaker_first,
+            &self.residual_cross,
+            &self.residual_sums,
+        ]
     }
 
     fn tables_mut(&mut self) -> [&mut [f64]; 8] {
         let Self { counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, .. } = self;
-        [counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, &mut self.residual_cross, &mut self.residual_sums]
+        [
+            counts,
+            squares,
+            channel_moments,
+            speaker_moments,
+            channel_first,
+            speaker_first,
+            &mut self.residual_cross,
+            &mut self.residual_sums,
+        ]
     }
 
     /// The number of speakers.
@@ -74,12 +129,20 @@ impl JfaStats {
     /// Σ n_r E[e_r e_rᵀ] for a component, as a square. Past the last component, the sums without weights: those of
     /// x over recordings, and those of v over speakers.
     pub(super) fn moments(&self, component: usize) -> Vec<f64> {
-        let (side, channel_rank, (own, pooled)) = (self.shape.rank() + 1, self.shape.channel_rank, Self::moment_sizes(self.shape));
+        let (side, channel_rank, (own, pooled)) =
+            (self.shape.rank() + 1, self.shape.channel_rank, Self::moment_sizes(self.shape));
         let mut square = vec![0.0; side * side];
         let (diagonal, border) = row(&self.channel_moments, component, own).split_at(triangle(channel_rank));
         unpack(diagonal, channel_rank, side, &mut square);
-        (0..channel_rank).for_each(|at| row_mut(&mut square, at, side)[channel_rank..].copy_from_slice(row(border, at, side - channel_rank)));
-        unpack(row(&self.speaker_moments, component, pooled), side - channel_rank, side, &mut square[channel_rank * (side + 1)..]);
+        (0..channel_rank).for_each(|at| {
+            row_mut(&mut square, at, side)[channel_rank..].copy_from_slice(row(border, at, side - channel_rank))
+        });
+        unpack(
+            row(&self.speaker_moments, component, pooled),
+            side - channel_rank,
+            side,
+            &mut square[channel_rank * (side + 1)..],
+        );
         mirror(&mut square, side);
         square
     }
@@ -107,15 +170,26 @@ impl Statistics for JfaStats {
 impl Stored for JfaStats {
     fn to_arrays(&self) -> Arrays {
         let Shape { components, features, speaker_rank, channel_rank } = self.shape;
-        let arrays = Arrays::default().with("shape", &[4], &[components, features, speaker_rank, channel_rank].map(|size| size as f64));
-        NAMES.into_iter().zip(self.tables()).fold(arrays, |arrays, (name, table)| arrays.with(name, &[table.len()], table))
+        let arrays = Arrays::default().with(
+            "shape",
+            &[4],
+            &[components, features, speaker_rank, channel_rank].map(|size| size as f64),
+        );
+        NAMES
+            .into_iter()
+            .zip(self.tables())
+            .fold(arrays, |arrays, (name, table)| arrays.with(name, &[table.len()], table))
     }
 
     fn from_arrays(mut arrays: Arrays) -> Result<Self> {
         let sizes = arrays.take_shaped::<f64, 1>("shape", [4])?;
-        require!(sizes.iter().all(|size| (0.0..65536.0).contains(size)), "the accumulator has the impossible shape {sizes:?}");
+        require!(
+            sizes.iter().all(|size| (0.0..65536.0).contains(size)),
+            "the accumulator has the impossible shape {sizes:?}"
+        );
         let [components, features, speaker_rank, channel_rank] = std::array::from_fn(|at| sizes[at] as usize);
-        let (shape, mut tables) = (Shape { components, features, speaker_rank, channel_rank }, <[Vec<f64>; 8]>::default());
+        let (shape, mut tables) =
+            (Shape { components, features, speaker_rank, channel_rank }, <[Vec<f64>; 8]>::default());
         for (name, table) in NAMES.into_iter().zip(&mut tables) {
             *table = arrays.take::<f64, 1>(name)?.1;
         }

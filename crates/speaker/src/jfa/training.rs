@@ -34,13 +34,25 @@ impl Training {
     /// Trains all but d, which few speakers cannot pin down.
     pub fn new(speaker_rank: usize, channel_rank: usize) -> Self {
         let free = Free { residual: false, ..Free::ALL };
-        Self { speaker_rank, channel_rank, relevance: 8.0, free, iterations: 10, inference: Inference::Factorised, seed: 0 }
+        Self {
+            speaker_rank,
+            channel_rank,
+            relevance: 8.0,
+            free,
+            iterations: 10,
+            inference: Inference::Factorised,
+            seed: 0,
+        }
     }
 
     /// The background model's means and variances, with small random loadings.
     pub fn start(&self, ubm: &GaussianMixture) -> Result<Jfa> {
         let (rank, length) = (self.speaker_rank.saturating_add(self.channel_rank), ubm.means().len());
-        require!(ubm.kind() == Covariance::Diagonal, "the background model must have diagonal covariances, not {}", ubm.kind().name());
+        require!(
+            ubm.kind() == Covariance::Diagonal,
+            "the background model must have diagonal covariances, not {}",
+            ubm.kind().name()
+        );
         require!(rank <= LARGEST_RANK, "the two ranks may add up to {LARGEST_RANK}, not {rank}; lower them");
         require!(self.relevance > 0.0, "the relevance must be positive, not {}", self.relevance);
         let (variance, mut rng) = (ubm.covariances(), ChaCha8Rng::seed_from_u64(self.seed));
@@ -54,14 +66,31 @@ impl Training {
         };
         let (channel_loadings, speaker_loadings) = (loadings(self.channel_rank), loadings(self.speaker_rank));
         let residual_scale = variance.iter().map(|variance| (variance / self.relevance).sqrt()).collect();
-        let parameters = Parameters { mean: ubm.means().to_vec(), variance: variance.to_vec(), speaker_loadings, channel_loadings, residual_scale };
+        let parameters = Parameters {
+            mean: ubm.means().to_vec(),
+            variance: variance.to_vec(),
+            speaker_loadings,
+            channel_loadings,
+            residual_scale,
+        };
         Jfa::new(ubm.components(), parameters)
     }
 
     /// Trains by maximum likelihood and minimum divergence, from one E step an iteration.
-    pub fn fit<T: Real>(&self, ubm: &GaussianMixture, speakers: &Speakers<T>, observers: &mut [&mut dyn Observer<Jfa>]) -> Result<Fit<Jfa>> {
+    pub fn fit<T: Real>(
+        &self,
+        ubm: &GaussianMixture,
+        speakers: &Speakers<T>,
+        observers: &mut [&mut dyn Observer<Jfa>],
+    ) -> Result<Fit<Jfa>> {
         let start = self.start(ubm)?;
         let step = JfaStep::new(&start, Criterion::Both, self.free);
-        fit(start, &JfaPass::new(speakers, self.inference), &step, &FitOptions::new(self.iterations, StopRule::Never), observers)
+        fit(
+            start,
+            &JfaPass::new(speakers, self.inference),
+            &step,
+            &FitOptions::new(self.iterations, StopRule::Never),
+            observers,
+        )
     }
 }

@@ -17,6 +17,8 @@ pub struct Whitened<T> {
     pub(super) scale: Vec<T>,
     /// W = [U V], supervector length × rank.
     pub(super) loadings: Vec<T>,
+    /// Each component's Wᵀ, rank × features, if d is not zero: its products then come by the thousand.
+    transposed: Vec<T>,
     /// d; empty if it is zero throughout.
     pub(super) residual: Vec<T>,
     /// For each component, the triangle of UᵀU, then UᵀV, then the triangle of VᵀV.
@@ -28,8 +30,10 @@ impl<T: Real> Whitened<T> {
     pub fn new(model: &Jfa) -> Self {
         let (shape, parameters) = (model.shape, &model.parameters);
         let Shape { features, channel_rank, speaker_rank, .. } = shape;
-        let (rank, scale) = (shape.rank(), parameters.variance.iter().map(|variance| 1.0 / variance.sqrt()).collect::<Vec<_>>());
-        let (mut loadings, mut grams) = (vec![T::ZERO; shape.length() * rank], vec![T::ZERO; shape.components * triangle(rank)]);
+        let (rank, scale) =
+            (shape.rank(), parameters.variance.iter().map(|variance| 1.0 / variance.sqrt()).collect::<Vec<_>>());
+        let (mut loadings, mut grams) =
+            (vec![T::ZERO; shape.length() * rank], vec![T::ZERO; shape.components * triangle(rank)]);
         let parts = loadings.par_chunks_mut((features * rank).max(1)).zip(grams.par_chunks_mut(triangle(rank).max(1)));
         parts.enumerate().for_each(|(component, (loadings, gram))| {
             for (out, at) in loadings.chunks_mut(rank).zip(component * features..) {
@@ -43,13 +47,23 @@ impl<T: Real> Whitened<T> {
             let (diagonal, rest) = gram.split_at_mut(triangle(channel_rank));
             let (border, corner) = rest.split_at_mut(channel_rank * speaker_rank);
             pack(&square, channel_rank, rank, diagonal);
-            (0..channel_rank).for_each(|at| row_mut(border, at, speaker_rank).copy_from_slice(&row(&square, at, rank)[channel_rank..]));
+            (0..channel_rank).for_each(|at| {
+                row_mut(border, at, speaker_rank).copy_from_slice(&row(&square, at, rank)[channel_rank..])
+            });
             pack(square.get(channel_rank * (rank + 1)..).unwrap_or_default(), speaker_rank, rank, corner);
         });
         let has_residual = parameters.residual_scale.iter().any(|&d| d != 0.0);
-        let residual = parameters.residual_scale.iter().zip(&scale).filter(|_| has_residual).map(|(d, scale)| T::of(d * scale));
+        let residual =
+            parameters.residual_scale.iter().zip(&scale).filter(|_| has_residual).map(|(d, scale)| T::of(d * scale));
         let (mean, residual) = (parameters.mean.clone(), residual.collect());
-        Self { shape, mean, scale: scale.into_iter().map(T::of).collect(), loadings, residual, grams }
+        let mut transposed = vec![T::ZERO; if has_residual { loadings.len() } else { 0 }];
+        for (out, own) in transposed.chunks_mut((features * rank).max(1)).zip(loadings.chunks((features * rank).max(1)))
+        {
+            for (factor, out) in out.chunks_mut(features).enumerate() {
+                out.iter_mut().zip(own[factor..].iter().step_by(rank)).for_each(|(out, &loading)| *out = loading);
+            }
+        }
+        Self { shape, mean, scale: scale.into_iter().map(T::of).collect(), loadings, transposed, residual, grams }
     }
 
     /// The model's sizes.
@@ -66,6 +80,12 @@ impl<T: Real> Whitened<T> {
     pub(super) fn of_component(&self, component: usize) -> MatRef<'_, T> {
         let (features, rank) = (self.shape.features, self.shape.rank());
         by_rows(row(&self.loadings, component, features * rank), features, rank)
+    }
+
+    /// Their transpose.
+    pub(super) fn transposed(&self, component: usize) -> MatRef<'_, T> {
+        let (features, rank) = (self.shape.features, self.shape.rank());
+        by_rows(row(&self.transposed, component, features * rank), rank, features)
     }
 
     /// The products that a recording's occupancies weigh, and those that a speaker's do.

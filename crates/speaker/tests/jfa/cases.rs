@@ -38,7 +38,9 @@ impl Source {
     pub fn speaker(&mut self, model: &Jfa, recordings: usize, frames: usize) -> Vec<Vec<Frame>> {
         let (shape, p) = (model.shape(), model.parameters());
         let (y, z) = (self.normals(shape.speaker_rank, 1.0), self.normals(shape.length(), 1.0));
-        let times = |matrix: &[f64], at: usize, vector: &[f64]| matrix[at * vector.len()..].iter().zip(vector).map(|(a, b)| a * b).sum::<f64>();
+        let times = |matrix: &[f64], at: usize, vector: &[f64]| {
+            matrix[at * vector.len()..].iter().zip(vector).map(|(a, b)| a * b).sum::<f64>()
+        };
         let recording = |_| {
             let (x, count) = (self.normals(shape.channel_rank, 1.0), self.0.random_range(frames.div_ceil(2)..=frames));
             let frame = |_| {
@@ -55,7 +57,13 @@ impl Source {
     }
 
     /// The statistics of many speakers, with up to `recordings` recordings each.
-    pub fn corpus(&mut self, model: &Jfa, speakers: usize, recordings: usize, frames: usize) -> Vec<Vec<Recording<f64>>> {
+    pub fn corpus(
+        &mut self,
+        model: &Jfa,
+        speakers: usize,
+        recordings: usize,
+        frames: usize,
+    ) -> Vec<Vec<Recording<f64>>> {
         let centres: Arc<[f64]> = self.normals(model.shape().length(), 1.0).into();
         let speaker = |at: usize| summed(&self.speaker(model, 1 + at % recordings, frames), model.shape(), &centres);
         (0..speakers).map(speaker).collect()
@@ -84,6 +92,9 @@ pub fn grouped<T: emjay_em::Real>(corpus: &[Vec<Recording<T>>]) -> Speakers<'_, 
 pub fn assert_close(what: &str, found: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(found.len(), expected.len(), "{what}");
     for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!((found - expected).abs() <= tolerance * expected.abs().max(1.0), "{what}[{at}] is {found}, not {expected}");
+        assert!(
+            (found - expected).abs() <= tolerance * expected.abs().max(1.0),
+            "{what}[{at}] is {found}, not {expected}"
+        );
     }
 }

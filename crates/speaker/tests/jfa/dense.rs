@@ -27,12 +27,17 @@ impl Dense {
         let (y, z) = (recordings.len() * channel_rank, recordings.len() * channel_rank + speaker_rank);
         let mut values = Vec::new();
         for (recording, frames) in recordings.iter().enumerate() {
-            values.extend(frames.iter().flat_map(|(component, frame)| (component * features..).zip(frame).map(move |(at, &value)| (recording, at, value))));
+            values.extend(frames.iter().flat_map(|(component, frame)| {
+                (component * features..).zip(frame).map(move |(at, &value)| (recording, at, value))
+            }));
         }
         let design = Mat::from_fn(values.len(), z + p.mean.len(), |row, column| match values[row] {
             (_, at, _) if column >= z => p.residual_scale[at] * f64::from(column - z == at),
             (_, at, _) if column >= y => p.speaker_loadings[at * speaker_rank + column - y],
-            (recording, at, _) => p.channel_loadings[at * channel_rank + column % channel_rank] * f64::from(column / channel_rank == recording),
+            (recording, at, _) => {
+                p.channel_loadings[at * channel_rank + column % channel_rank]
+                    * f64::from(column / channel_rank == recording)
+            }
         });
         let noise = Mat::from_fn(values.len(), values.len(), |i, j| p.variance[values[i].1] * f64::from(i == j));
         let centred = Mat::from_fn(values.len(), 1, |row, _| values[row].2 - p.mean[values[row].1]);
@@ -41,8 +46,10 @@ impl Dense {
         let log_determinant: f64 = (0..values.len()).map(|at| 2.0 * marginal.L()[(at, at)].ln()).sum();
         Self {
             mean: (design.transpose() * &solved).col_as_slice(0).to_vec(),
-            covariance: Mat::<f64>::identity(design.ncols(), design.ncols()) - design.transpose() * marginal.solve(&design),
-            log_likelihood: -0.5 * (values.len() as f64 * TAU.ln() + log_determinant + (centred.transpose() * solved)[(0, 0)]),
+            covariance: Mat::<f64>::identity(design.ncols(), design.ncols())
+                - design.transpose() * marginal.solve(&design),
+            log_likelihood: -0.5
+                * (values.len() as f64 * TAU.ln() + log_determinant + (centred.transpose() * solved)[(0, 0)]),
         }
     }
 }
@@ -52,8 +59,12 @@ fn block(matrix: &Mat<f64>, rows: Range<usize>, columns: Range<usize>) -> Vec<f6
 }
 
 fn shapes() -> impl Strategy<Value = Shape> {
-    (1..5usize, 1..4usize, 0..4usize, 0..4usize)
-        .prop_map(|(components, features, speaker_rank, channel_rank)| Shape { components, features, speaker_rank, channel_rank })
+    (1..5usize, 1..4usize, 0..4usize, 0..4usize).prop_map(|(components, features, speaker_rank, channel_rank)| Shape {
+        components,
+        features,
+        speaker_rank,
+        channel_rank,
+    })
 }
 
 proptest! {

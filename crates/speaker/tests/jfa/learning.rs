@@ -57,20 +57,23 @@ fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
 fn planted_parameters_are_recovered_up_to_rotation() {
     let mut source = Source::new(1);
     let (truth, start) = (source.model(SHAPE, true), source.model(SHAPE, true));
-    let corpus = source.corpus(&truth, 4000, 5, 60);
+    let corpus = source.corpus(&truth, 4000, 5, 12);
     for inference in [Inference::Exact, Inference::Factorised] {
         let (speakers, step) = (grouped(&corpus), JfaStep::new(&start, Criterion::Both, Free::ALL));
-        let options = FitOptions::new(150, StopRule::RelativeGain(2e-8));
+        let options = FitOptions::new(400, StopRule::RelativeGain(2e-8));
         let model = fit(start.clone(), &JfaPass::new(&speakers, inference), &step, &options, &mut []).unwrap().model;
         let invariants = |model: &Jfa| {
             let p = model.parameters();
-            let outer = |loadings: &[f64], rank| product(by_rows(loadings, 12, rank), by_rows(loadings, 12, rank).transpose());
+            let outer =
+                |loadings: &[f64], rank| product(by_rows(loadings, 12, rank), by_rows(loadings, 12, rank).transpose());
             let residual = p.residual_scale.iter().map(|d| d.abs()).collect();
             [p.mean.clone(), p.variance.clone(), outer(&p.speaker_loadings, 2), outer(&p.channel_loadings, 3), residual]
         };
         // The factorised posterior is too sure of itself, which biases V and d; the exact one has sampling error alone.
         let limit = if inference == Inference::Exact { 0.06 } else { 0.15 };
-        for (name, (found, expected)) in ["m", "Σ", "V Vᵀ", "U Uᵀ", "d"].iter().zip(invariants(&model).iter().zip(invariants(&truth))) {
+        for (name, (found, expected)) in
+            ["m", "Σ", "V Vᵀ", "U Uᵀ", "d"].iter().zip(invariants(&model).iter().zip(invariants(&truth)))
+        {
             let error = relative_error(found, &expected);
             assert!(error < limit, "{inference:?}: {name} is off by {error}");
         }
@@ -84,17 +87,25 @@ fn both_steps_together_converge_fastest() {
     let corpus = source.corpus(&truth, 100, 4, 60);
     let [alone, together] = [Criterion::MaximumLikelihood, Criterion::Both].map(|criterion| {
         let (step, options) = (JfaStep::new(&start, criterion, Free::ALL), FitOptions::new(10, StopRule::Never));
-        fit(start.clone(), &JfaPass::new(&grouped(&corpus), Inference::Exact), &step, &options, &mut []).unwrap().objective[9]
+        fit(start.clone(), &JfaPass::new(&grouped(&corpus), Inference::Exact), &step, &options, &mut [])
+            .unwrap()
+            .objective[9]
     });
     assert!(together > alone, "{together} against {alone}");
 }
 
 #[test]
 fn single_precision_agrees_with_double() {
-    let (mut source, shape) = (Source::new(3), Shape { components: 9, features: 21, speaker_rank: 7, channel_rank: 19 });
+    let (mut source, shape) =
+        (Source::new(3), Shape { components: 9, features: 21, speaker_rank: 7, channel_rank: 19 });
     let model = source.model(shape, true);
     let double = source.corpus(&model, 70, 4, 50);
-    let narrow = |r: &Recording<f64>| Recording::<f32> { centres: r.centres.clone(), occupancy: convert(&r.occupancy), first: convert(&r.first), second: Vec::new() };
+    let narrow = |r: &Recording<f64>| Recording::<f32> {
+        centres: r.centres.clone(),
+        occupancy: convert(&r.occupancy),
+        first: convert(&r.first),
+        second: Vec::new(),
+    };
     let single: Vec<Vec<_>> = double.iter().map(|recordings| recordings.iter().map(narrow).collect()).collect();
     let found = Whitened::new(&model).offsets(&grouped(&single)).unwrap();
     assert!(relative_error(&convert(&found), &Whitened::new(&model).offsets(&grouped(&double)).unwrap()) < 2e-3);
