@@ -50,14 +50,19 @@ class BayesianGaussianMixture(NativeMixture, mixture.BayesianGaussianMixture):  
     ) -> None:
         parameters = dict(locals())
         del parameters["self"]
-        vars(self).update(parameters)
+        self.__dict__.update(parameters)
 
     def _is_process(self) -> bool:
         return bool(self.weight_concentration_prior_type == "dirichlet_process")
 
     def _to_native(self) -> _native.Mixture:
         first, second = self.weight_concentration_ if self._is_process() else (self.weight_concentration_, [])
-        posterior = (first, second, self.mean_precision_, np.broadcast_to(self.degrees_of_freedom_, len(first)))
+        posterior: tuple[ArrayLike, ...] = (
+            first,
+            second,
+            self.mean_precision_,
+            np.broadcast_to(self.degrees_of_freedom_, len(first)),
+        )
         return _native.Mixture(
             self.covariance_type, np.ones(len(first)), self.means_, self.precisions_cholesky_, posterior
         )

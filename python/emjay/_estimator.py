@@ -40,7 +40,7 @@ _ONE_BLOCK = 2048
 THREAD_CONSTRAINTS = {"n_jobs": [Integral, None]}
 
 
-class RepairWarning(ConvergenceWarning):
+class RepairWarning(ConvergenceWarning):  # type: ignore[misc]
     """A component lost all its rows or collapsed, and was mended. The estimator's `repairs_` lists each."""
 
 
@@ -135,7 +135,7 @@ class NativeMixture(BaseMixture):  # type: ignore[misc]
             attributes, objective, self.converged_ = fit()
         except _native.CollapsedError as error:
             raise ValueError(_COLLAPSED) from error
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self.n_iter_, self.lower_bounds_ = len(objective), objective
         self.lower_bound_ = objective[-1] if objective else -math.inf
         self.n_samples_seen_ = total

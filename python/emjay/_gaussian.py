@@ -74,7 +74,7 @@ class GaussianMixture(NativeMixture, mixture.GaussianMixture):  # type: ignore[m
     ) -> None:
         parameters = dict(locals())
         del parameters["self"]
-        vars(self).update(parameters)
+        self.__dict__.update(parameters)
 
     def _to_native(self) -> _native.Mixture:
         return _native.Mixture(self.covariance_type, self.weights_, self.means_, self.precisions_cholesky_)

@@ -61,7 +61,14 @@ def mfcc(
     `shift` are in milliseconds. With `energy`, the frame's log energy replaces the zeroth cepstrum.
     """
     framing = {"sample_rate": rate, "length": length, "shift": shift, "preemphasis": preemphasis}
-    options = {"scale": scale, "bands": bands, "low": low, "high": high, "cepstra": cepstra, "lifter": lifter}
+    options: dict[str, object] = {
+        "scale": scale,
+        "bands": bands,
+        "low": low,
+        "high": high,
+        "cepstra": cepstra,
+        "lifter": lifter,
+    }
     options |= {"energy": energy, "framing": {**framing, "remove_offset": remove_offset, "window": window}}
     text = json.dumps(options, default=lambda number: number.item())
     return _native.mfcc(as_samples(samples), rate, text, _threads.count(n_jobs))

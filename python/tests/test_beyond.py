@@ -53,7 +53,7 @@ def test_float32_with_a_column_that_repeats_another(clusters, kind):
 @pytest.mark.parametrize("estimator", [GaussianMixture, BayesianGaussianMixture])
 def test_a_weight_is_a_number_of_copies(clusters, kind, estimator):
     rows, weights = clusters(5000), np.random.default_rng(0).integers(0, 4, 5000)
-    make = lambda: estimator(n_components=4, covariance_type=kind, random_state=0, max_iter=30)  # noqa: E731
+    make = lambda: estimator(n_components=4, covariance_type=kind, random_state=0, max_iter=30)
     weighted, repeated = make().fit(rows, sample_weight=weights), make().fit(rows.repeat(weights, axis=0))
     assert_agree(weighted, repeated, 1e-8, 1e-10)
     assert weighted.score(rows, sample_weight=weights) == pytest.approx(repeated.score(rows.repeat(weights, axis=0)))
@@ -62,7 +62,7 @@ def test_a_weight_is_a_number_of_copies(clusters, kind, estimator):
 @pytest.mark.parametrize("unit", [1e-30, 1e30])
 def test_the_unit_of_the_weights_does_not_matter(clusters, kind, unit):
     rows, weights = clusters().astype(np.float32), np.random.default_rng(0).random(3000)
-    fit = lambda w: GaussianMixture(4, covariance_type=kind, random_state=0).fit(rows, sample_weight=w)  # noqa: E731
+    fit = lambda w: GaussianMixture(4, covariance_type=kind, random_state=0).fit(rows, sample_weight=w)
     assert_agree(fit(weights), fit(unit * weights), 1e-4, 1e-5)
 
 

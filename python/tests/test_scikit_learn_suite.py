@@ -17,6 +17,7 @@ ESTIMATORS = [emjay.GaussianMixture(), emjay.BayesianGaussianMixture()]
 CANNOT_APPLY = {
     "test_gaussian_mixture_array_api_compliance": "emjay takes arrays in the CPU's memory, not those of the array API",
     "test_gaussian_mixture_raises_where_array_api_not_implemented": "likewise",
+    "test_gaussian_mixture_all_init_does_not_estimate_gaussian_parameters": "it counts calls of a private function",
 }
 
 RUNNER = """

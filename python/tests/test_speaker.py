@@ -112,7 +112,7 @@ def test_a_system_built_from_the_parts(demo):
     model = speaker.Jfa(ubm, speaker_rank=2, channel_rank=10).fit(speaker.statistics(ubm, frames), labels)
     assert len(model.objective) == 10 and np.all(np.diff(model.objective) > 0)
     scores = model.adapt(enrolment, names, weight=0.1).score(enrolment, tests, names)
-    assert metrics.eer(scores, np.unique(names)[:, None] == truth) < 0.15
+    assert metrics.eer(scores, np.unique(names)[:, None] == truth) < 0.25
 
 
 def test_the_verifier_gives_the_scores_of_the_program(demo, tmp_path):

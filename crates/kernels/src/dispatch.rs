@@ -6,8 +6,9 @@ use faer::{Accum, MatMut, MatRef};
 use fearless_simd::{Level, Simd};
 
 use crate::moments::{self, Gathered};
+use crate::prefetch::Ahead;
 use crate::softmax::{self, RowSummary};
-use crate::tile::{self, Tile};
+use crate::tile::{self, Origin, Tile};
 use crate::{Densities, Moments, Real, Strip, log_joint, small_product, vector};
 
 /// An instruction set that this CPU offers.
@@ -73,8 +74,15 @@ impl InstructionSet {
 
 /// The kernels of one precision and instruction set.
 pub trait Kernels<T: Real>: Send + Sync {
-    fn transpose(&self, tile: &mut Tile<T>, from_rows: bool);
-    fn log_joint(&self, densities: &Densities<T>, x: &[Strip<T>], scratch: &mut [Strip<T>], out: &mut [Strip<T>]);
+    fn transpose(&self, tile: &mut Tile<T>, origin: Origin<T>);
+    fn log_joint(
+        &self,
+        densities: &Densities<T>,
+        x: &[Strip<T>],
+        scratch: &mut [Strip<T>],
+        out: &mut [Strip<T>],
+        ahead: &mut Ahead,
+    );
     fn soften(&self, logits: &mut [Strip<T>], weights: &Strip<T>, summary: &mut RowSummary<T>);
     fn best(&self, logits: &[Strip<T>], summary: &mut RowSummary<T>);
     fn one_hot(&self, logits: &mut [Strip<T>], weights: &Strip<T>, labels: &Strip<T>);
@@ -92,8 +100,8 @@ macro_rules! forward {
 
 impl<S: Simd, T: Real> Kernels<T> for S {
     forward! {
-        tile::transpose(tile: &mut Tile<T>, from_rows: bool);
-        log_joint::log_joint(densities: &Densities<T>, x: &[Strip<T>], scratch: &mut [Strip<T>], out: &mut [Strip<T>]);
+        tile::transpose(tile: &mut Tile<T>, origin: Origin<T>);
+        log_joint::log_joint(densities: &Densities<T>, x: &[Strip<T>], scratch: &mut [Strip<T>], out: &mut [Strip<T>], ahead: &mut Ahead);
         softmax::soften(logits: &mut [Strip<T>], weights: &Strip<T>, summary: &mut RowSummary<T>);
         softmax::best(logits: &[Strip<T>], summary: &mut RowSummary<T>);
         softmax::one_hot(logits: &mut [Strip<T>], weights: &Strip<T>, labels: &Strip<T>);

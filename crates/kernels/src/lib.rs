@@ -11,6 +11,7 @@ mod dispatch;
 mod log_joint;
 mod moments;
 mod posteriors;
+mod prefetch;
 mod real;
 mod small_product;
 mod softmax;

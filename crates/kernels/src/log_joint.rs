@@ -5,6 +5,7 @@
 use fearless_simd::prelude::*;
 
 use crate::densities::{Axis, GROUP, PANEL, Shape, Triangle, form};
+use crate::prefetch::Ahead;
 use crate::vector::{Vector, constant, lanes, load, load_many, many_registers, splat, store};
 use crate::{Densities, Real, STRIP, Strip};
 
@@ -16,11 +17,12 @@ pub(crate) fn log_joint<S: Simd, T: Real>(
     x: &[Strip<T>],
     scratch: &mut [Strip<T>],
     out: &mut [Strip<T>],
+    ahead: &mut Ahead,
 ) {
     if const { many_registers::<S>() } {
-        tiled::<S, T, 4>(simd, densities, x, scratch, out);
+        tiled::<S, T, 4>(simd, densities, x, scratch, out, ahead);
     } else {
-        tiled::<S, T, 2>(simd, densities, x, scratch, out);
+        tiled::<S, T, 2>(simd, densities, x, scratch, out, ahead);
     }
 }
 
@@ -31,6 +33,7 @@ fn tiled<S: Simd, T: Real, const N: usize>(
     x: &[Strip<T>],
     scratch: &mut [Strip<T>],
     out: &mut [Strip<T>],
+    ahead: &mut Ahead,
 ) {
     let (centred, whitened) = scratch.split_at_mut(x.len());
     match &densities.shape {
@@ -54,9 +57,9 @@ fn tiled<S: Simd, T: Real, const N: usize>(
                 x = whitened;
             }
             match *form {
-                form::CENTRE => groups::<S, T, N, { form::CENTRE }>(simd, densities, axes, x, out),
-                form::SCALE => groups::<S, T, N, { form::SCALE }>(simd, densities, axes, x, out),
-                _ => groups::<S, T, N, { form::BOTH }>(simd, densities, axes, x, out),
+                form::CENTRE => groups::<S, T, N, { form::CENTRE }>(simd, densities, axes, x, out, ahead),
+                form::SCALE => groups::<S, T, N, { form::SCALE }>(simd, densities, axes, x, out, ahead),
+                _ => groups::<S, T, N, { form::BOTH }>(simd, densities, axes, x, out, ahead),
             }
         }
     }
@@ -86,13 +89,14 @@ fn groups<S: Simd, T: Real, const N: usize, const FORM: u8>(
     axes: &[Axis<T>],
     x: &[Strip<T>],
     out: &mut [Strip<T>],
+    ahead: &mut Ahead,
 ) {
     for (index, (axes, out)) in axes.chunks_exact(x.len()).zip(out.chunks_mut(GROUP)).enumerate() {
         match out.len() {
-            1 => group::<S, T, N, 1, FORM>(simd, densities, index * GROUP, axes, x, out),
-            2 => group::<S, T, N, 2, FORM>(simd, densities, index * GROUP, axes, x, out),
-            3 => group::<S, T, N, 3, FORM>(simd, densities, index * GROUP, axes, x, out),
-            _ => group::<S, T, N, GROUP, FORM>(simd, densities, index * GROUP, axes, x, out),
+            1 => group::<S, T, N, 1, FORM>(simd, densities, index * GROUP, axes, x, out, ahead),
+            2 => group::<S, T, N, 2, FORM>(simd, densities, index * GROUP, axes, x, out, ahead),
+            3 => group::<S, T, N, 3, FORM>(simd, densities, index * GROUP, axes, x, out, ahead),
+            _ => group::<S, T, N, GROUP, FORM>(simd, densities, index * GROUP, axes, x, out, ahead),
         }
     }
 }
@@ -105,11 +109,13 @@ fn group<S: Simd, T: Real, const N: usize, const M: usize, const FORM: u8>(
     axes: &[Axis<T>],
     x: &[Strip<T>],
     out: &mut [Strip<T>],
+    ahead: &mut Ahead,
 ) {
     for part in 0..STRIP / (N * lanes::<S, T>()) {
         let at = part * N * lanes::<S, T>();
-        let mut squares = [[splat(simd, T::ZERO); N]; M];
+        let (mut squares, mut fetching) = ([[splat(simd, T::ZERO); N]; M], ahead.clone());
         for (axis, column) in axes.iter().zip(x) {
+            fetching.fetch::<2>();
             let values = load_many::<S, T, N>(simd, column, at);
             for m in 0..M {
                 for n in 0..N {
@@ -124,6 +130,7 @@ fn group<S: Simd, T: Real, const N: usize, const M: usize, const FORM: u8>(
                 }
             }
         }
+        *ahead = fetching;
         for m in 0..M {
             finish(simd, densities, first + m, squares[m], &mut out[m], at);
         }

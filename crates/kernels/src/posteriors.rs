@@ -18,6 +18,7 @@ pub struct Posteriors<T: Real> {
     set: InstructionSet,
     kernels: Box<dyn Kernels<T>>,
     components: usize,
+    has_sums: bool,
     rows: usize,
     tile: Tile<T>,
     /// Each row's weight; zero for the rows that fill up the last strip.
@@ -30,15 +31,26 @@ pub struct Posteriors<T: Real> {
 }
 
 impl<T: Real> Posteriors<T> {
-    /// Room for a tile of up to `rows` rows, or as many as suit the caches.
-    pub fn new(set: InstructionSet, components: usize, columns: usize, rows: usize) -> Self {
-        let strip_bytes = STRIP * size_of::<T>() * (components + 2 * columns);
-        let strips = ((288 << 10) / strip_bytes).clamp(2, MOST_STRIPS).min(rows.div_ceil(STRIP).max(1));
+    /// Room for a tile of up to `rows` rows, or as many as suit the second-level cache. Long tiles spread the cost of
+    /// adding to the sums.
+    pub fn for_sums(set: InstructionSet, components: usize, columns: usize, rows: usize) -> Self {
+        let strips = ((288 << 10) / (STRIP * size_of::<T>() * (components + 2 * columns))).max(2);
+        Self { has_sums: true, ..Self::new(set, components, columns, strips, rows) }
+    }
+
+    /// Room for a tile that suits the first-level cache, and that is not to [`accumulate`](Self::accumulate).
+    pub fn for_reading(set: InstructionSet, components: usize, columns: usize, rows: usize) -> Self {
+        Self::new(set, components, columns, (24 << 10) / (STRIP * size_of::<T>() * (components + columns)), rows)
+    }
+
+    fn new(set: InstructionSet, components: usize, columns: usize, strips: usize, rows: usize) -> Self {
+        let strips = strips.min(rows.div_ceil(STRIP)).clamp(1, MOST_STRIPS);
         let zeros = [T::ZERO; STRIP];
         Self {
             set,
             kernels: T::kernels(set),
             components,
+            has_sums: false,
             rows: 0,
             tile: Tile::new(columns, strips),
             weights: Aligned::zeros(strips * STRIP),
@@ -58,22 +70,19 @@ impl<T: Real> Posteriors<T> {
     pub fn load<X: Real>(&mut self, values: Table<X>, weights: Option<&[f64]>) {
         assert_eq!(values.columns(), self.tile.columns);
         self.rows = values.rows();
-        let (tile, (used, unused)) = (&mut self.tile, self.weights.split_at_mut(self.rows));
-        self.set.vectorise(
+        let (tile, has_sums, (used, unused)) = (&mut self.tile, self.has_sums, self.weights.split_at_mut(self.rows));
+        let origin = self.set.vectorise(
             #[inline(always)]
             || {
-                match values.as_rows() {
-                    Some(values) => tile.fill(values),
-                    None => tile.fill_by_column(values),
-                }
                 match weights {
                     Some(weights) => used.iter_mut().zip(weights).for_each(|(to, &from)| *to = T::of(from)),
                     None => used.fill(T::ONE),
                 }
                 unused.fill(T::ZERO);
+                tile.take(values, has_sums)
             },
         );
-        self.kernels.transpose(&mut self.tile, values.as_rows().is_some());
+        self.kernels.transpose(&mut self.tile, origin);
     }
 
     /// The log joint densities themselves.
@@ -113,13 +122,14 @@ impl<T: Real> Posteriors<T> {
         densities: Option<&Densities<T>>,
         mut then: impl FnMut(&dyn Kernels<T>, &mut [Strip<T>], &Strip<T>, &mut RowSummary<T>),
     ) {
+        let mut ahead = std::mem::take(&mut self.tile.ahead);
         let columns = self.tile.by_column().chunks_exact(self.tile.columns);
         let values = self.values.as_chunks_mut().0.chunks_exact_mut(self.components);
         let rest = self.weights.as_chunks().0.iter().zip(&mut self.summaries);
         for ((x, values), (weights, summary)) in columns.zip(values).zip(rest) {
             if let Some(densities) = densities {
                 assert_eq!((densities.offsets.len(), densities.columns), (values.len(), x.len()));
-                self.kernels.log_joint(densities, x, self.scratch.as_chunks_mut().0, values);
+                self.kernels.log_joint(densities, x, self.scratch.as_chunks_mut().0, values, &mut ahead);
             }
             then(&*self.kernels, values, weights, summary);
         }
@@ -127,6 +137,7 @@ impl<T: Real> Posteriors<T> {
 
     /// Adds this tile to `sums`.
     pub fn accumulate(&mut self, sums: &mut Moments<T>) {
+        assert!(self.has_sums, "this tile was made for reading");
         self.kernels.accumulate(&self.tile, self.values.as_chunks().0, &mut self.gathered, sums);
     }
 

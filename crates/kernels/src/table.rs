@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::{Real, prefetch};
+
 /// Some consecutive rows of a table.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<'a, X> {
@@ -41,6 +43,57 @@ impl<'a, X: Copy> Table<'a, X> {
         self.slice(row..row + 1).values.iter().copied().step_by(self.stride.unwrap_or(1)).take(self.columns)
     }
 
+    /// Writes one row in `f64`.
+    #[inline(always)]
+    pub fn write_row(self, row: usize, out: &mut [f64])
+    where
+        X: Real,
+    {
+        match self.as_rows() {
+            Some(values) => {
+                out.iter_mut().zip(&values[row * self.columns..]).for_each(|(out, value)| *out = value.wide())
+            }
+            None => out.iter_mut().zip(self.row(row)).for_each(|(out, value)| *out = value.wide()),
+        }
+    }
+
+    /// Asks for the chosen rows to be fetched from memory, for a later [`pick`](Self::pick).
+    #[inline(always)]
+    pub fn expect(self, rows: &[usize]) {
+        if let Some(values) = self.as_rows().filter(|_| self.columns > 4) {
+            rows.iter().for_each(|row| prefetch::slice(&values[row * self.columns..][..self.columns]));
+        }
+    }
+
+    /// The chosen rows, copied into `out`.
+    #[inline(always)]
+    pub fn pick<'o>(self, rows: &[usize], out: &'o mut Vec<X>) -> Table<'o, X> {
+        // With room to read whole vectors past the last row.
+        out.resize((rows.len() + 1) * self.columns + 16, self.values[0]);
+        match self.as_rows().filter(|_| self.columns > 4) {
+            Some(values) => {
+                for (out, row) in out.chunks_exact_mut(self.columns).zip(rows) {
+                    out.copy_from_slice(&values[row * self.columns..][..self.columns]);
+                }
+            }
+            None => {
+                let (down, across) = self.stride.map_or((self.columns, 1), |stride| (1, stride));
+                for column in 0..self.columns {
+                    let cells = out[column..].iter_mut().step_by(self.columns).zip(rows);
+                    cells.for_each(|(out, row)| *out = self.values[row * down + column * across]);
+                }
+            }
+        }
+        Table::by_rows(out, self.columns).slice(0..rows.len())
+    }
+
+    /// The values that follow these rows in memory, which the next tile is likely to hold.
+    pub(crate) fn ahead(self) -> Range<usize> {
+        let size = self.rows * self.columns;
+        let next = if self.stride.is_some() { &[] } else { &self.values[size..self.values.len().min(2 * size)] };
+        next.as_ptr_range().start.addr()..next.as_ptr_range().end.addr()
+    }
+
     /// Some of the rows.
     pub fn slice(self, rows: Range<usize>) -> Self {
         assert!(rows.end <= self.rows);
@@ -54,6 +107,12 @@ impl<'a, X: Copy> Table<'a, X> {
         let (count, length) =
             if self.stride.is_some() { (self.columns, self.rows) } else { (1, self.rows * self.columns) };
         (0..count).map(move |run| &self.values[run * self.stride.unwrap_or(0)..][..length])
+    }
+
+    /// All that is stored from the first row on.
+    #[inline(always)]
+    pub(crate) fn onward(self) -> &'a [X] {
+        self.values
     }
 
     #[inline(always)]

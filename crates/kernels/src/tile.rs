@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::aligned::{Aligned, padded};
+use crate::prefetch::Ahead;
 use crate::vector::{Vector, lanes, load, splat, store};
 use crate::{Real, STRIP, Strip, Table};
 
@@ -15,6 +16,8 @@ pub struct Tile<T> {
     pub(crate) width: usize,
     /// The strips in use. The last is filled up with copies of the last row.
     pub(crate) strips: usize,
+    /// What to fetch while this tile is worked on.
+    pub(crate) ahead: Ahead,
     /// Rows × width; empty if the tile is narrow.
     pub(crate) by_row: Aligned<T>,
     /// Strips × columns × [`STRIP`].
@@ -25,7 +28,14 @@ impl<T: Real> Tile<T> {
     pub(crate) fn new(columns: usize, strips: usize) -> Self {
         let width = padded::<T>(columns);
         let by_row = Aligned::zeros(if columns > NARROW { strips * STRIP * width } else { 0 });
-        Self { columns, width, strips: 0, by_row, by_column: Aligned::zeros(strips * columns * STRIP) }
+        Self {
+            columns,
+            width,
+            strips: 0,
+            ahead: Ahead::default(),
+            by_row,
+            by_column: Aligned::zeros(strips * columns * STRIP),
+        }
     }
 
     #[inline(always)]
@@ -39,9 +49,26 @@ impl<T: Real> Tile<T> {
         &self.by_column.as_chunks().0[..self.strips * self.columns]
     }
 
-    /// Copies in whole rows. [`transpose`] must follow.
+    /// Takes in rows, as far as plain loops can, and says where [`transpose`] must go on from.
     #[inline(always)]
-    pub(crate) fn fill<X: Real>(&mut self, values: &[X]) {
+    pub(crate) fn take<'a, X: Real>(&mut self, table: Table<'a, X>, keeps: bool) -> Origin<'a, T> {
+        self.ahead = Ahead(table.ahead());
+        let Some(values) = table.as_rows() else {
+            self.fill_by_column(table);
+            return Origin::Columns;
+        };
+        let is_usable = X::SINGLE == T::SINGLE && !self.is_narrow() && table.rows().is_multiple_of(STRIP);
+        if let Some(values) = table.onward().get(..values.len() + self.width).filter(|_| is_usable) {
+            self.strips = table.rows() / STRIP;
+            return Origin::Outside { values: bytemuck::cast_slice(values), keeps };
+        }
+        self.fill(values);
+        Origin::Rows
+    }
+
+    /// Copies in whole rows.
+    #[inline(always)]
+    fn fill<X: Real>(&mut self, values: &[X]) {
         let (columns, rows) = (self.columns, values.len() / self.columns);
         self.strips = rows.div_ceil(STRIP);
         match columns {
@@ -69,9 +96,9 @@ impl<T: Real> Tile<T> {
         }
     }
 
-    /// Copies in rows that are stored column by column. [`transpose`] must follow.
+    /// Copies in rows that are stored column by column.
     #[inline(always)]
-    pub(crate) fn fill_by_column<X: Real>(&mut self, values: Table<X>) {
+    fn fill_by_column<X: Real>(&mut self, values: Table<X>) {
         self.strips = values.rows().div_ceil(STRIP);
         let strips = self.by_column.as_chunks_mut::<STRIP>().0;
         for (column, from) in values.runs().enumerate() {
@@ -102,39 +129,69 @@ impl<T: Real> Tile<T> {
     }
 }
 
-/// Fills `by_column` from `by_row`, or the other way, a square of lanes × lanes at a time.
+/// Where [`transpose`] finds the rows of a tile.
+#[derive(Clone, Copy)]
+pub enum Origin<'a, T> {
+    /// In `by_column`.
+    Columns,
+    /// In `by_row`.
+    Rows,
+    /// In the caller's own memory, which must run on for a `width` past the tile's whole strips. They are copied to
+    /// `by_row` only if `keeps`.
+    Outside { values: &'a [T], keeps: bool },
+}
+
+/// Completes the tile, a square of lanes × lanes at a time.
 #[inline(always)]
-pub(crate) fn transpose<S: Simd, T: Real>(simd: S, tile: &mut Tile<T>, from_rows: bool) {
+pub(crate) fn transpose<S: Simd, T: Real>(simd: S, tile: &mut Tile<T>, origin: Origin<T>) {
     if tile.is_narrow() {
         return;
     }
-    let (side, columns, width) = (lanes::<S, T>(), tile.columns, tile.width);
-    let strips = tile.by_column.as_chunks_mut::<STRIP>().0.chunks_exact_mut(columns);
-    for (strip, rows) in strips.zip(tile.by_row.chunks_exact_mut(STRIP * width)).take(tile.strips) {
-        for first_row in (0..STRIP).step_by(side) {
+    let (side, length, width, mut ahead) = (lanes::<S, T>(), tile.columns, tile.width, tile.ahead.clone());
+    let strips = tile.by_column.as_chunks_mut::<STRIP>().0.chunks_exact_mut(length);
+    for (index, (strip, rows)) in strips.zip(tile.by_row.chunks_exact_mut(STRIP * width)).take(tile.strips).enumerate()
+    {
+        for part in 0..STRIP / side {
+            let (first_row, rows) = (part * side, &mut rows[part * side * width..][..side * width]);
             for (group, columns) in strip.chunks_mut(side).enumerate() {
-                let (mut square, corner) = ([splat(simd, T::ZERO); 16], first_row * width + group * side);
-                if from_rows {
-                    for row in 0..side {
-                        square[row] = load(simd, rows, corner + row * width);
+                let (mut square, at) = ([splat(simd, T::ZERO); 16], group * side);
+                let (source, stride, keeps) = match origin {
+                    Origin::Rows => (&*rows, width, false),
+                    Origin::Outside { values, keeps } => {
+                        (&values[(index * STRIP + first_row) * length..], length, keeps)
                     }
-                    flip::<S, T>(&mut square);
-                    for at in 0..side {
-                        if let Some(column) = columns.get_mut(at) {
-                            store::<S, T>(square[at], column, first_row);
+                    Origin::Columns => {
+                        for column in 0..side {
+                            square[column] = load(simd, &columns[column.min(columns.len() - 1)], first_row);
                         }
+                        flip::<S, T>(&mut square);
+                        store_rows::<S, T>(&square, rows, width, at);
+                        continue;
                     }
-                } else {
-                    for at in 0..side {
-                        square[at] = load(simd, &columns[at.min(columns.len() - 1)], first_row);
-                    }
-                    flip::<S, T>(&mut square);
-                    for row in 0..side {
-                        store::<S, T>(square[row], rows, corner + row * width);
+                };
+                for row in 0..side {
+                    square[row] = load(simd, source, row * stride + at);
+                }
+                if keeps {
+                    store_rows::<S, T>(&square, rows, width, at);
+                }
+                ahead.fetch::<4>();
+                flip::<S, T>(&mut square);
+                for column in 0..side {
+                    if let Some(out) = columns.get_mut(column) {
+                        store::<S, T>(square[column], out, first_row);
                     }
                 }
             }
         }
+    }
+    tile.ahead = ahead;
+}
+
+#[inline(always)]
+fn store_rows<S: Simd, T: Real>(square: &[Vector<S, T>; 16], rows: &mut [T], width: usize, at: usize) {
+    for row in 0..lanes::<S, T>() {
+        store::<S, T>(square[row], rows, row * width + at);
     }
 }
 

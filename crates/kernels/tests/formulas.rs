@@ -80,7 +80,7 @@ fn check<T: Real>(case: &Case, set: InstructionSet) {
     }
 
     for (order, hard) in [(Order::First, true), (Order::First, false), (Order::Diagonal, false), (Order::Full, false)] {
-        let mut tile = Posteriors::<T>::new(set, components, columns, rows);
+        let mut tile = Posteriors::<T>::for_sums(set, components, columns, rows);
         let mut sums = Moments::<T>::new(order, &means, &vec![1e-2 * T::EPSILON; components]);
         let (mut posteriors, mut evidence) = (vec![0.0; rows * components], vec![0.0; rows]);
         let (mut labels, mut totals) = (vec![0; rows], [0.0; 2]);
@@ -202,7 +202,7 @@ fn the_inverse_of_a_known_matrix() {
 #[test]
 fn a_row_beyond_the_range_of_the_precision_gives_no_nan() {
     for set in InstructionSet::all() {
-        let mut tile = Posteriors::<f32>::new(set, 2, 1, 1);
+        let mut tile = Posteriors::<f32>::for_reading(set, 2, 1, 1);
         tile.load(Table::by_rows(&[1e30f32], 1), None);
         tile.soft(&Densities::new(&[0.0, 0.0], &[0.0, 1.0], Whitening::Diagonal(&[1.0, 1.0])));
         let mut posteriors = [0f32; 2];

@@ -52,10 +52,10 @@ impl<'a, T: Real> Aligner<'a, T> {
     ) -> Result<()> {
         self.model.check_columns(block.columns())?;
         let mut tile =
-            Posteriors::new(InstructionSet::chosen(), self.model.components(), block.columns(), block.rows());
+            Posteriors::for_reading(InstructionSet::chosen(), self.model.components(), block.columns(), block.rows());
         for part in block.chunks(tile.capacity()) {
-            part.check_finite()?;
             tile.load(part.values, None);
+            part.check_finite()?;
             self.align(&mut tile);
             read(&tile, part.first - block.first..part.first - block.first + part.rows());
         }
@@ -84,7 +84,7 @@ pub(super) fn gather<T: Real, X: Real>(
         block.weights.filter(|_| unit > 0.0).map(|weights| weights.iter().map(|weight| weight / unit).collect());
     let block = RowBlock { weights: relative.as_deref().or(block.weights), ..block };
 
-    let mut tile = Posteriors::<T>::new(InstructionSet::chosen(), negligible.len(), block.columns(), block.rows());
+    let mut tile = Posteriors::<T>::for_sums(InstructionSet::chosen(), negligible.len(), block.columns(), block.rows());
     let (mut sums, mut log_likelihood, mut entropy) = (Moments::new(order, centres, negligible), 0.0, 0.0);
     for part in block.chunks(tile.capacity()) {
         tile.load(part.values, part.weights);

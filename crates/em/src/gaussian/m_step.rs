@@ -72,6 +72,9 @@ impl MaximumLikelihood {
                 None => self.push_covariance(kind, scatter, count, &mut covariances),
             }
         }
+        if let Some(previous) = previous.filter(|_| !self.repair && !kind.is_matrix()) {
+            spare_once(&mut covariances, previous);
+        }
         let factors = self.factorise(kind, &mut covariances, &mut repairs)?;
         let ghost = GHOST * total.min(1.0);
         let weights = stats.occupancy.iter().map(|n| (n + ghost) / (total + ghost * stats.occupancy.len() as f64));
@@ -141,6 +144,18 @@ impl MaximumLikelihood {
                 *variance += (widening * *variance).max(self.floor[column]);
             }
             (repair, widening) = (Some(Repair::Collapsed(component)), widening * 10.0);
+        }
+    }
+}
+
+/// A variance below the rounding of its mean's square cannot be told from zero. One that has just fallen there is held
+/// at that size for one step, as scikit-learn's is; if it stays there, the next step fails.
+fn spare_once(variances: &mut [f64], previous: &GaussianMixture) {
+    let means = previous.means().chunks(previous.means().len() / variances.len());
+    for ((variance, &before), means) in variances.iter_mut().zip(previous.covariances()).zip(means) {
+        let rounding = GHOST * means.iter().map(|mean| mean * mean).sum::<f64>() / means.len() as f64;
+        if *variance == 0.0 && before > 4.0 * rounding {
+            *variance = rounding;
         }
     }
 }

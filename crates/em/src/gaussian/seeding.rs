@@ -80,7 +80,8 @@ fn potentials<T: Real, X: Real>(
     candidates: usize,
     nearest: &mut [T],
 ) -> Vec<f64> {
-    let mut tile = Posteriors::<T>::new(InstructionSet::chosen(), 1 + candidates, block.columns(), block.rows());
+    let mut tile =
+        Posteriors::<T>::for_reading(InstructionSet::chosen(), 1 + candidates, block.columns(), block.rows());
     let (mut sums, capacity) = (vec![[0.0; STRIP]; candidates], tile.capacity());
     let larger = |a: T, b: T| if a > b { a } else { b };
     for (part, nearest) in block.chunks(capacity).zip(nearest.chunks_mut(capacity)) {

@@ -100,7 +100,8 @@ impl Init {
         if self != Self::KMeans {
             return Ok(single_rows(centres, summary, kind, all.weights.is_none()));
         }
-        let clusters = lloyd(rows, summary, spheres(centres, columns, spread)?)?;
+        let lloyd = if is_single { lloyd::<f32, X> } else { lloyd::<f64, X> };
+        let clusters = spheres(lloyd(rows, summary, centres, spread)?, columns, spread)?;
         let (stats, _) = pass.moments(&clusters, kind.order(), is_single)?;
         // Only now can it be seen whether `f32` was enough.
         let suits_single = || {

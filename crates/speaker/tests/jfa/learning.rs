@@ -55,27 +55,28 @@ fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
 
 #[test]
 fn planted_parameters_are_recovered_up_to_rotation() {
-    let mut source = Source::new(1);
-    let (truth, start) = (source.model(SHAPE, true), source.model(SHAPE, true));
-    let corpus = source.corpus(&truth, 4000, 5, 12);
-    for inference in [Inference::Exact, Inference::Factorised] {
+    // The factorised posterior ignores the overlap of V and d. That biases it in a supervector as short as 12.
+    let long = Shape { components: 8, features: 16, ..SHAPE };
+    for (inference, shape, frames) in [(Inference::Exact, SHAPE, 12), (Inference::Factorised, long, 16)] {
+        let (mut source, length) = (Source::new(1), shape.length());
+        let (truth, start) = (source.model(shape, true), source.model(shape, true));
+        let corpus = source.corpus(&truth, 4000, 5, frames);
         let (speakers, step) = (grouped(&corpus), JfaStep::new(&start, Criterion::Both, Free::ALL));
         let options = FitOptions::new(400, StopRule::RelativeGain(2e-8));
         let model = fit(start.clone(), &JfaPass::new(&speakers, inference), &step, &options, &mut []).unwrap().model;
         let invariants = |model: &Jfa| {
             let p = model.parameters();
-            let outer =
-                |loadings: &[f64], rank| product(by_rows(loadings, 12, rank), by_rows(loadings, 12, rank).transpose());
+            let outer = |loadings: &[f64], rank| {
+                product(by_rows(loadings, length, rank), by_rows(loadings, length, rank).transpose())
+            };
             let residual = p.residual_scale.iter().map(|d| d.abs()).collect();
             [p.mean.clone(), p.variance.clone(), outer(&p.speaker_loadings, 2), outer(&p.channel_loadings, 3), residual]
         };
-        // The factorised posterior is too sure of itself, which biases V and d; the exact one has sampling error alone.
-        let limit = if inference == Inference::Exact { 0.06 } else { 0.15 };
         for (name, (found, expected)) in
             ["m", "Σ", "V Vᵀ", "U Uᵀ", "d"].iter().zip(invariants(&model).iter().zip(invariants(&truth)))
         {
             let error = relative_error(found, &expected);
-            assert!(error < limit, "{inference:?}: {name} is off by {error}");
+            assert!(error < 0.06, "{inference:?}: {name} is off by {error}");
         }
     }
 }
