@@ -103,7 +103,8 @@ proptest! {
     #[test]
     fn the_gradient_is_the_slope_of_the_likelihood(kind in prop::sample::select(Covariance::ALL.to_vec()), seed: u64) {
         let mut case = Clusters::new(kind, 200, seed);
-        case.start = fit(case.start(), &Pass::new(&case.rows()), &case.m_step(), &FitOptions::new(1, StopRule::Never), &mut [])?.model;
+        let stepped = fit(case.start(), &Pass::new(&case.rows()), &case.m_step(), &FitOptions::new(1, StopRule::Never), &mut [])?;
+        case.start = stepped.model;
         let (model, parameters) = (&case.start, case.start.flatten());
         let gradient = model.gradient(&case.gather(model, 0..200)?.0);
         prop_assert_eq!(gradient.len(), model.free_parameters());

@@ -189,7 +189,8 @@ impl<T: Real, X: Real> EStep<Centres> for Lloyd<'_, T, X> {
         let pairs = memory.centres.chunks(origin.len()).zip(centres.chunks(origin.len()));
         let moves: Vec<f64> = pairs.map(|(old, new)| scale * distance(old.iter().copied(), new)).collect();
         let [longest, next] = moves.iter().fold([0.0f64; 2], |[a, b], &one| [a.max(one), b.max(a.min(one))]);
-        let wear: Vec<f32> = moves.iter().map(|&own| (own + if own == longest { next } else { longest }) as f32).collect();
+        let wear: Vec<f32> =
+            moves.iter().map(|&own| (own + if own == longest { next } else { longest }) as f32).collect();
         let densities =
             Densities::<T>::new(&vec![0.0; wear.len()], centres, Whitening::Spherical(&vec![scale; wear.len()]));
         let changes = self.rows.map_into(&mut memory.places, |block, places| {

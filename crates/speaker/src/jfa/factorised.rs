@@ -38,7 +38,7 @@ fn conjugate_gradients<T: Real>(
     mut direction: Factors<T>,
 ) -> Factors<T> {
     // A speaker is done when rᵀ L⁻¹ r has fallen by this factor: the square of the residual's relative size.
-    let reduction = if T::SINGLE { 1e-6 } else { 1e-28 };
+    let reduction = if T::SINGLE { 1e-7 } else { 1e-28 };
     let mut w = Factors { x: vec![T::ZERO; h.x.len()], y: vec![T::ZERO; h.y.len()] };
     let (mut residual, mut lifted, mut solved) = (h.clone(), h.clone(), w.clone());
     let mut energies: Vec<f64> = (0..arrows.len()).map(|speaker| batch.dot(h, &direction, speaker)).collect();
