@@ -6,6 +6,7 @@ import json
 import numbers
 import os
 import threading
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, cast
 
@@ -23,6 +24,11 @@ Corpus = Path | Mapping[str, Audio | Iterable[Audio]]
 _ENROLLING = threading.Lock()
 
 
+def _composed(name: object) -> str:
+    """A speaker's name as the files keep it, with its accents composed."""
+    return unicodedata.normalize("NFC", str(name))
+
+
 def _recordings(audio: Audio | Iterable[Audio]) -> list[Any]:
     """One recording or several, as the native module takes them."""
     if isinstance(audio, str | os.PathLike):
@@ -37,7 +43,7 @@ def _recordings(audio: Audio | Iterable[Audio]) -> list[Any]:
 def _examples(corpus: Corpus) -> Any:
     if not isinstance(corpus, Mapping):
         return os.fspath(corpus)
-    recordings = {str(name): _recordings(audio) for name, audio in corpus.items()}
+    recordings = {_composed(name): _recordings(audio) for name, audio in corpus.items()}
     if unheard := [name for name, own in recordings.items() if not own]:
         raise ValueError(f"speaker `{unheard[0]}` has no recordings; give at least one")
     return [name for name, own in recordings.items() for _ in own], [one for own in recordings.values() for one in own]
@@ -118,7 +124,10 @@ class Verifier:
 
     def scores(self, audio: Iterable[Audio], speakers: Sequence[str] | None = None) -> NDArray[np.float32]:
         """Scores of shape (speakers, recordings); by default, for every enrolled speaker."""
-        names, recordings = self.speakers if speakers is None else [str(name) for name in speakers], _recordings(audio)
+        names, recordings = (
+            self.speakers if speakers is None else [_composed(name) for name in speakers],
+            _recordings(audio),
+        )
         scores = self._model.scores(names, recordings, _threads.count(self.n_jobs))
         return np.array(scores, np.float32).reshape(len(names), len(recordings))
 

@@ -3,7 +3,6 @@
 use emjay_kernels::InstructionSet;
 use rayon::prelude::*;
 
-use crate::error::require;
 use crate::filters::{FLOOR, Filters};
 use crate::spectrum::Spectrum;
 use crate::{Error, Framing, MfccOptions, Resampler, Result};
@@ -31,64 +30,82 @@ impl Cepstra {
     }
 }
 
-/// Analyses one recording, for one or more kinds of cepstra that share their spectra.
-///
-/// A fresh analyser is cheaper to clone than to build.
-#[derive(Clone)]
+/// The tables for one kind of cepstra. Build it once for many recordings.
 pub struct Analyser {
-    framing: Framing,
+    options: MfccOptions,
     spectrum: Spectrum,
-    filters: Vec<Filters>,
-    /// The samples from the start of the next frame.
-    pending: Vec<f32>,
-    power: Vec<f32>,
-    out: Vec<Cepstra>,
+    filters: Filters,
 }
 
 impl Analyser {
-    /// For cepstra of each of `kinds`, which must have the same framing.
-    pub fn new(kinds: &[MfccOptions]) -> Result<Self> {
-        require(!kinds.is_empty() && kinds.iter().all(|kind| kind.framing == kinds[0].framing), || {
-            "an analysis needs at least one kind of cepstra, and all must have the same framing".into()
-        })?;
-        kinds.iter().try_for_each(MfccOptions::check)?;
-        let framing = kinds[0].framing;
-        Ok(Self {
+    /// Checks the options.
+    pub fn new(options: &MfccOptions) -> Result<Self> {
+        options.check()?;
+        Ok(Self { options: *options, spectrum: Spectrum::new(options.framing), filters: Filters::new(*options)? })
+    }
+
+    /// Begins a recording whose samples have this rate.
+    pub fn start(&self, rate: u32) -> Result<Analysis<'_>> {
+        let MfccOptions { framing, cepstra, .. } = self.options;
+        Ok(Analysis {
             framing,
-            spectrum: Spectrum::new(framing),
-            filters: kinds.iter().copied().map(Filters::new).collect::<Result<_>>()?,
+            filters: &self.filters,
+            spectrum: self.spectrum.clone(),
+            resampler: Resampler::new(rate, framing.sample_rate)?,
+            rate,
+            seen: 0,
             pending: Vec::new(),
             power: vec![0.0; BATCH * framing.padded() / 2],
-            out: kinds.iter().map(|kind| Cepstra { columns: kind.cepstra, ..Cepstra::default() }).collect(),
+            out: Cepstra { columns: cepstra, ..Cepstra::default() },
         })
     }
 
-    /// Analyses the samples that `read` hands over, in pieces of any length. `rate` is theirs.
-    pub fn analyse<E: From<Error>>(
-        mut self,
-        rate: u32,
-        read: impl FnOnce(&mut dyn FnMut(&[f32]) -> Result<()>) -> Result<(), E>,
-    ) -> Result<Vec<Cepstra>, E> {
-        let (mut resampler, mut seen) = (Resampler::new(rate, self.framing.sample_rate)?, 0);
-        read(&mut |samples| {
-            for piece in samples.chunks(1 << 14) {
-                if !piece.iter().fold(true, |all, sample| all & (sample.abs() <= LOUDEST)) {
-                    let at = piece.iter().take_while(|sample| sample.abs() <= LOUDEST).count();
-                    return Err(Error::BadSample { seconds: (seen + at) as f64 / f64::from(rate), value: piece[at] });
-                }
-                seen += piece.len();
-                resampler.push(piece, &mut self.pending);
-                self.drain(BATCH);
+    /// The cepstra of a whole recording.
+    pub fn analyse(&self, samples: &[f32], rate: u32) -> Result<Cepstra> {
+        let mut analysis = self.start(rate)?;
+        analysis.push(samples).map(|()| analysis.finish())
+    }
+}
+
+/// One recording, part of the way through.
+pub struct Analysis<'a> {
+    framing: Framing,
+    filters: &'a Filters,
+    spectrum: Spectrum,
+    resampler: Resampler,
+    rate: u32,
+    seen: usize,
+    /// The samples from the start of the next frame.
+    pending: Vec<f32>,
+    power: Vec<f32>,
+    out: Cepstra,
+}
+
+impl Analysis<'_> {
+    /// Takes the next samples, in a piece of any length.
+    pub fn push(&mut self, samples: &[f32]) -> Result<()> {
+        for piece in samples.chunks(1 << 14) {
+            if !piece.iter().fold(true, |all, sample| all & (sample.abs() <= LOUDEST)) {
+                let at = piece.iter().take_while(|sample| sample.abs() <= LOUDEST).count();
+                return Err(Error::BadSample {
+                    seconds: (self.seen + at) as f64 / f64::from(self.rate),
+                    value: piece[at],
+                });
             }
-            Ok(())
-        })?;
-        resampler.finish(&mut self.pending);
-        self.drain(1);
-        for cepstra in &mut self.out {
-            cepstra.values.shrink_to_fit();
-            cepstra.log_energy.shrink_to_fit();
+            self.seen += piece.len();
+            self.resampler.push(piece, &mut self.pending);
+            self.drain(BATCH);
         }
-        Ok(self.out)
+        Ok(())
+    }
+
+    /// The cepstra of all the samples.
+    pub fn finish(mut self) -> Cepstra {
+        self.resampler.finish(&mut self.pending);
+        self.drain(1);
+        self.out.values.shrink_to_fit();
+        self.out.log_energy.shrink_to_fit();
+        self.out
     }
 
     /// Analyses batches for as long as there are at least `fewest` frames.
@@ -106,10 +123,8 @@ impl Analyser {
                 },
             );
             InstructionSet::chosen().floored_ln(&mut energy, FLOOR);
-            for (filters, out) in self.filters.iter().zip(&mut self.out) {
-                out.values.extend(filters.cepstra(power, &energy[..frames]));
-                out.log_energy.extend(&energy[..frames]);
-            }
+            self.out.values.extend(self.filters.cepstra(power, &energy[..frames]));
+            self.out.log_energy.extend(&energy[..frames]);
             used += frames * shift;
         }
         self.pending.drain(..used);
@@ -119,8 +134,8 @@ impl Analyser {
 /// The cepstra of samples in memory, as Kaldi's `compute-mfcc-feats --dither=0` gives them. A long recording that needs
 /// no resampling is analysed on every thread.
 pub fn mfcc(samples: &[f32], rate: u32, options: &MfccOptions) -> Result<Cepstra> {
-    let (analyser, (length, shift)) = (Analyser::new(&[*options])?, options.framing.samples());
-    let analyse = |samples: &[f32]| Ok(analyser.clone().analyse(rate, |push| push(samples))?.remove(0));
+    let (analyser, (length, shift)) = (Analyser::new(options)?, options.framing.samples());
+    let analyse = |samples: &[f32]| analyser.analyse(samples, rate);
     let step = 8 * BATCH * shift;
     if rate != options.framing.sample_rate || samples.len() < 2 * step {
         return analyse(samples);

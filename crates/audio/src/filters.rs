@@ -11,7 +11,6 @@ use crate::{MfccOptions, Scale};
 /// The least energy, of a band or a frame, whose logarithm is taken.
 pub(crate) const FLOOR: f32 = f32::EPSILON;
 
-#[derive(Clone)]
 pub(crate) struct Filters {
     options: MfccOptions,
     /// Bins × bands.

@@ -21,7 +21,7 @@ mod resample;
 mod spectrum;
 mod speech;
 
-pub use analyser::{Analyser, Cepstra, mfcc};
+pub use analyser::{Analyser, Analysis, Cepstra, mfcc};
 pub use error::{Error, Result};
 pub use features::{FeatureOptions, Features};
 pub use options::{Framing, MfccOptions, Scale, Window};

@@ -57,7 +57,7 @@ impl Resampler {
     }
 
     /// Appends the rest: ⌈samples × to / from⌉ in all.
-    pub fn finish(mut self, out: &mut Vec<f32>) {
+    pub fn finish(&mut self, out: &mut Vec<f32>) {
         let Some(size) = self.filter.as_ref().map(Fft::input_frames_next) else { return };
         self.pending.resize(2 * size, 0.0);
         self.filter_pending(out);

@@ -60,9 +60,10 @@ proptest! {
     #[test]
     fn the_size_of_the_pieces_changes_nothing(piece in 1..40_000usize, rate in prop::sample::select(vec![16_000, 44_100])) {
         let samples: Vec<f32> = (0..250_000u32).map(|at| (at.wrapping_mul(at).wrapping_mul(2_654_435_761) >> 20) as f32 / 8192.0).collect();
-        let analyser = Analyser::new(&[MfccOptions::default()]).unwrap();
-        let pieces = analyser.analyse(rate, |push| samples.chunks(piece).try_for_each(push)).unwrap();
-        prop_assert_eq!(&pieces[0], &mfcc(&samples, rate, &MfccOptions::default()).unwrap());
+        let analyser = Analyser::new(&MfccOptions::default()).unwrap();
+        let mut analysis = analyser.start(rate).unwrap();
+        samples.chunks(piece).for_each(|piece| analysis.push(piece).unwrap());
+        prop_assert_eq!(analysis.finish(), mfcc(&samples, rate, &MfccOptions::default()).unwrap());
     }
 
     #[test]

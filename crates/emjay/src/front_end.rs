@@ -1,12 +1,9 @@
 //! From audio to the frames that a model sees.
 
 use emjay_audio::{Analyser, Cepstra, FeatureOptions, Features, MfccOptions, SpeechOptions, detect_speech};
-use emjay_formats::audio::Reader;
-use emjay_formats::corpus::Source;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Log, Result};
+use crate::{Error, Result};
 
 /// How audio becomes features. A model carries its own, so that nothing is scored with the wrong ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,56 +49,10 @@ impl Speech {
 impl FrontEnd {
     /// Analyses mono samples with a full scale of 1. Silence, or too little speech, is an error.
     pub fn analyse(&self, samples: &[f32], rate: u32) -> Result<Speech> {
-        self.detect(Analyser::new(&[self.mfcc])?.analyse(rate, |push| push(samples))?)
+        self.detect(Analyser::new(&self.mfcc)?.analyse(samples, rate)?)
     }
 
-    /// Reads and analyses recordings in parallel. The error lists every one that cannot be used.
-    pub fn analyse_files(&self, sources: &[&Source], log: &mut Log) -> Result<Vec<Speech>> {
-        let analyser = Analyser::new(&[self.mfcc])?;
-        let results: Vec<Result<Speech>> = log.stage("features", sources.len(), |stage| {
-            let analyse = |source: &&Source| stage.advance().map(|()| self.analyse_file(analyser.clone(), source));
-            sources.par_iter().with_max_len(4).map(analyse).collect()
-        })?;
-        let mut errors = Vec::new();
-        let speech = results.into_iter().filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
-        if errors.is_empty() { Ok(speech) } else { Err(Error::gather(errors)) }
-    }
-
-    fn analyse_file(&self, analyser: Analyser, source: &Source) -> Result<Speech> {
-        let mut reader = Reader::open(&source.path)?;
-        let rate = reader.header().sample_rate;
-        let position = |seconds: f64| (seconds * f64::from(rate)).round() as usize;
-        let (start, end, mut seen) = (position(source.start), source.end.map_or(usize::MAX, position), 0);
-        let cepstra = analyser.analyse::<Error>(rate, |push| {
-            while seen < end
-                && let Some(samples) = reader.mono(source.channel)?
-            {
-                let within = |at: usize| at.saturating_sub(seen).min(samples.len());
-                push(&samples[within(start)..within(end)])?;
-                seen += samples.len();
-            }
-            // Times are often rounded up, so a segment may reach a little past the end.
-            match source.end.filter(|_| end > seen + position(0.5)) {
-                Some(end) => Err(Error::invalid(format!(
-                    "the audio ends at {:.2} s; correct the end, {end} s",
-                    seen as f64 / f64::from(rate)
-                ))),
-                None => Ok(()),
-            }
-        });
-        cepstra.and_then(|cepstra| self.detect(cepstra)).map_err(|error| {
-            match source.end {
-                Some(end) if matches!(error, Error::Audio(_)) => {
-                    Error::invalid(format!("from {} s to {end} s: {error}", source.start))
-                }
-                _ => error,
-            }
-            .in_file(&source.path)
-        })
-    }
-
-    fn detect(&self, mut cepstra: Vec<Cepstra>) -> Result<Speech> {
-        let cepstra = cepstra.remove(0);
+    pub(crate) fn detect(&self, cepstra: Cepstra) -> Result<Speech> {
         let frames = detect_speech(&cepstra.log_energy, &self.mfcc.framing, &self.speech)?;
         Ok(Speech { settings: (self.mfcc, self.speech), cepstra, frames })
     }

@@ -13,6 +13,7 @@ mod file;
 mod front_end;
 mod monitor;
 pub mod pipeline;
+mod reading;
 mod settings;
 pub mod synthetic;
 mod verifier;

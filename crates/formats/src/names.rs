@@ -1,6 +1,9 @@
 //! Finding a recording by any of the names that a list may give it.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+
+use unicode_normalization::UnicodeNormalization;
 
 /// The endings of audio files, in lower case.
 const AUDIO_EXTENSIONS: [&str; 17] = [
@@ -12,6 +15,11 @@ const AUDIO_EXTENSIONS: [&str; 17] = [
 pub(crate) fn strip_audio_extension(name: &str) -> Option<&str> {
     let (stem, extension) = name.rsplit_once('.')?;
     AUDIO_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
+}
+
+/// A name with its accents composed, so that it is the same however the system that wrote it spells them.
+pub(crate) fn composed(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() { name.into() } else { name.nfc().collect::<String>().into() }
 }
 
 /// What a name stands for.

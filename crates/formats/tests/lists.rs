@@ -55,6 +55,11 @@ fn every_layout_of_scores_gives_the_same_numbers() {
 }
 
 #[test]
+fn accents_are_the_same_however_they_are_spelt() {
+    assert_eq!(parse("Zo\u{eb} x\nZoe\u{308} y", Trials::read_list).unwrap().enrolled, ["Zo\u{eb}"]);
+}
+
+#[test]
 fn a_bad_line_is_named_and_never_dropped() {
     for (text, message) in [
         ("a x targt\na y target\na z nontarget", "list:1: `targt` is no label"),

@@ -100,3 +100,20 @@ fn speakers_can_be_added_and_recordings_compared_in_pairs() {
         alone.strip_prefix("\"Ana María\" voice40-0-1 ").unwrap()
     );
 }
+
+#[test]
+fn segments_of_one_file_equal_the_files_that_it_was_joined_from() {
+    let here = Workspace::new();
+    let [first, second] = ["0", "1"].map(|take| demo_file(&format!("voices/enroll/voice40/voice40-0-{take}.wav")));
+    here.write("joined.wav", [&first[..40], &[0xff; 4], &first[44..], &second[44..]].concat());
+    here.write("first.wav", first);
+    here.write("second.wav", second);
+    here.write(
+        "cut.csv",
+        "path,speaker,id,start,end\njoined.wav,bo,late,3\njoined.wav,ana,early,0,3\njoined.wav,cy,again,3,6.1",
+    );
+    here.write("whole.csv", "path,speaker,id\nsecond.wav,bo\nfirst.wav,ana\nsecond.wav,cy,again");
+    here.run("enroll demo/model.emjay cut.csv -o cut");
+    here.run("enroll demo/model.emjay whole.csv -o whole");
+    assert!(here.read("cut") == here.read("whole"));
+}

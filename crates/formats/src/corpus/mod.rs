@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub use folder::is_recording;
 
-use crate::names::strip_audio_extension;
+use crate::names::{composed, strip_audio_extension};
 use crate::{Error, Names, Result};
 
 /// Where a recording's samples are.
@@ -46,7 +46,7 @@ pub struct Recording {
     pub source: Source,
 }
 
-/// Recordings, in an order that depends on nothing but their names.
+/// Recordings, in the order of their names or of the manifest's rows.
 #[derive(Clone, Debug)]
 pub struct Corpus {
     /// The folder or manifest.
@@ -58,7 +58,7 @@ pub struct Corpus {
 impl Corpus {
     /// Lists the recordings of a folder, a Kaldi data directory, a CSV manifest, or one audio file.
     pub fn open(path: &Path) -> Result<Self> {
-        let recordings = if path.join("wav.scp").is_file() {
+        let mut recordings = if path.join("wav.scp").is_file() {
             kaldi::read(path)?
         } else if path.metadata().map_err(Error::reading(path))?.is_dir() || folder::is_recording(path) {
             folder::read(path)?
@@ -70,6 +70,9 @@ impl Corpus {
                 path,
                 "there are no recordings here; give a folder with a folder of audio for each speaker",
             ));
+        }
+        for Recording { id, name, speaker, session, .. } in &mut recordings {
+            [id, name, session].into_iter().chain(speaker).for_each(|text| *text = composed(text).into_owned());
         }
         Ok(Self { path: path.to_owned(), recordings })
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::names::composed;
 use crate::records::{Records, parse_number, plain_name};
 use crate::{Error, Result};
 
@@ -160,7 +161,9 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn is_target(&self) -> Result<Option<bool>, String> {
-        let Some(label) = self.label else { return Ok(self.truth.map(|truth| truth == self.enrolled)) };
+        let Some(label) = self.label else {
+            return Ok(self.truth.map(|truth| composed(truth) == composed(self.enrolled)));
+        };
         parse_label(label).map(Some).ok_or_else(|| format!("`{label}` is no label; write `target` or `nontarget`"))
     }
 }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub use join::Labelled;
 use layout::Layout;
 
+use crate::names::composed;
 use crate::records::{Records, parse_number, quote};
 use crate::{Error, Result};
 
@@ -51,6 +52,7 @@ struct Interner {
 
 impl Interner {
     fn number(&mut self, name: &str) -> u32 {
+        let name = &*composed(name);
         // Lists are mostly sorted, so the name is often the last one or the one after it.
         let guess =
             [self.last, self.last + 1].into_iter().find(|&at| self.names.get(at).is_some_and(|known| known == name));
