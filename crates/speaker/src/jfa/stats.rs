@@ -29,17 +29,28 @@ pub struct JfaStats {
     pub(super) residual_sums: Vec<f64>,
 }
 
-/// The names of the tables in [`JfaStats::tables`].
-const NAMES: [&str; 8] = [
-    "counts",
-    "squares",
-    "channel_moments",
-    "speaker_moments",
-    "channel_first",
-    "speaker_first",
-    "residual_cross",
-    "residual_sums",
-];
+/// Lists the tables once, for everything that treats them alike.
+macro_rules! tables {
+    ($($name:ident),*) => {
+        const NAMES: [&str; 8] = [$(stringify!($name)),*];
+
+        impl JfaStats {
+            fn from_tables(shape: Shape, [$($name),*]: [Vec<f64>; 8]) -> Self {
+                Self { shape, $($name),* }
+            }
+
+            fn tables(&self) -> [&[f64]; 8] {
+                [$(&self.$name),*]
+            }
+
+            fn tables_mut(&mut self) -> [&mut [f64]; 8] {
+                [$(&mut self.$name),*]
+            }
+        }
+    };
+}
+
+tables!(counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, residual_cross, residual_sums);
 
 impl JfaStats {
     pub(super) fn zeros(shape: Shape, has_squares: bool, has_residual: bool) -> Self {
@@ -67,58 +78,6 @@ impl JfaStats {
     pub(super) fn moment_sizes(shape: Shape) -> (usize, usize) {
         let pooled = triangle(shape.speaker_rank + 1);
         (triangle(shape.rank() + 1) - pooled, pooled)
-    }
-
-    fn from_tables(shape: Shape, tables: [Vec<f64>; 8]) -> Self {
-        let [
-            counts,
-            squares,
-            channel_moments,
-            speaker_moments,
-            channel_first,
-            speaker_first,
-            residual_cross,
-            residual_sums,
-        ] = tables;
-        Self {
-            shape,
-            counts,
-            squares,
-            channel_moments,
-            speaker_moments,
-            channel_first,
-            speaker_first,
-            residual_cross,
-            residual_sums,
-        }
-    }
-
-    fn tables(&self) -> [&[f64]; 8] {
-        let Self { counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, .. } = self;
-        [
-            counts,
-            squares,
-            channel_moments,
-            speaker_moments,
-            channel_first,
-            speaker_first,
-            &self.residual_cross,
-            &self.residual_sums,
-        ]
-    }
-
-    fn tables_mut(&mut self) -> [&mut [f64]; 8] {
-        let Self { counts, squares, channel_moments, speaker_moments, channel_first, speaker_first, .. } = self;
-        [
-            counts,
-            squares,
-            channel_moments,
-            speaker_moments,
-            channel_first,
-            speaker_first,
-            &mut self.residual_cross,
-            &mut self.residual_sums,
-        ]
     }
 
     /// The number of speakers.
