@@ -18,12 +18,12 @@ KINDS = "full", "tied", "diag", "spherical"
 METHODS = "predict", "predict_proba", "score_samples"
 
 
-def clusters(rng: np.random.Generator, rows: int, columns: int, components: int) -> np.ndarray:
-    """Clusters of different shapes, whose centres lie about five standard deviations apart."""
+def clusters(rng: np.random.Generator, rows: int, columns: int, components: int, apart: float = 5) -> np.ndarray:
+    """Clusters of different shapes, whose centres lie about so many standard deviations apart."""
     labels, x = rng.integers(components, size=rows), rng.normal(size=(rows, columns))
     for label in range(components):
         shape = np.eye(columns) + rng.normal(0, 0.3 / columns**0.5, (columns, columns))
-        x[labels == label] = x[labels == label] @ shape + rng.normal(0, 3.5 / columns**0.5, columns)
+        x[labels == label] = x[labels == label] @ shape + rng.normal(0, apart / (2 * columns) ** 0.5, columns)
     return x
 
 
@@ -63,13 +63,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["large", "small", "sweep", "bayesian"], help="default: all four")
     parser.add_argument("--seed", type=int, default=0, help="chooses the data and its sizes")
+    parser.add_argument("--apart", type=float, default=5, help="the distance between the large cases' clusters")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     warnings.simplefilter("ignore")
     print(f"{'':60} emjay, s  peer, s    fit predict   proba   score  iterations, gap in score")
     for columns in (2, 20, 60) if "large" in args.parts else ():
         rows, components = int(rng.uniform(0.7, 1.3) * (400_000 if columns == 2 else 80_000)), int(rng.integers(6, 17))
-        x = clusters(rng, rows, columns, components)
+        x = clusters(rng, rows, columns, components, args.apart)
         for kind, dtype in itertools.product(KINDS, (np.float64, np.float32)):
             compare("GaussianMixture", x.astype(dtype), n_components=components, covariance_type=kind)
     for size in [(20, 1, 1), (300, 4, 3), (3000, 12, 40), (1500, 400, 2)] if "small" in args.parts else ():

@@ -40,7 +40,9 @@ def assert_same(ours, theirs, rows):
 
 
 @pytest.mark.parametrize("start", STARTS)
-@pytest.mark.parametrize(("rows", "columns", "spread"), [(500, 1, 4), (9000, 2, 3), (5000, 21, 0.5), (2500, 7, 300)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "spread"), [(500, 1, 4), (9000, 2, 3), (5000, 21, 0.5), (2500, 7, 300), (4500, 13, 9)]
+)
 def test_gaussian_mixture(clusters, kind, start, rows, columns, spread):
     rows = clusters(rows, columns, spread)
     ours, theirs = fit_both("GaussianMixture", rows, n_components=4, covariance_type=kind, init_params=start)
